@@ -1,0 +1,3 @@
+from wqjax.cli import main
+
+main(prog_name="wqjax")

@@ -1,0 +1,31 @@
+"""The command line: parse, call the library, print.
+
+Commands import the library inside their bodies, which keeps `--help` instant.
+"""
+
+import logging
+import sys
+from typing import Any
+
+import click
+
+from wqjax.errors import InputError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (InputError, OSError) as error:
+            click.echo(f"Error: {error}", err=True)
+            sys.exit(2)
+
+
+@click.group(cls=_Commands, commands=[])
+@click.version_option(package_name="wqjax")
+def main() -> None:
+    """Forecasts, early warnings and water quality indices from monitoring files."""
+    log = logging.getLogger("wqjax")
+    log.handlers = [logging.StreamHandler(sys.stdout)]
+    log.setLevel(logging.INFO)
+    log.propagate = False

@@ -1,0 +1,1 @@
+"""Files and run folders, written so that a crash loses nothing."""

@@ -1,0 +1,65 @@
+"""Atomic writes, and tables that are safe to open in a spreadsheet."""
+
+import filecmp
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wqjax.errors import InputError
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@contextmanager
+def atomic(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
+    """Yield a draft file that takes the place of `path` only once it is complete.
+
+    Without `overwrite`, a `path` that already holds something else is left alone and refused.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".draft-{os.getpid()}-{path.name}")
+    try:
+        yield draft
+        if not overwrite and path.exists() and not filecmp.cmp(draft, path, shallow=False):
+            raise InputError(
+                f"{path} exists and holds something else. Choose another --out, or add --overwrite."
+            )
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(text: str, path: Path, *, overwrite: bool = True) -> None:
+    with atomic(path, overwrite=overwrite) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def write_json(content: Any, path: Path) -> None:
+    write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", path)
+
+
+def write_table(table: pd.DataFrame, path: Path, *, overwrite: bool = True) -> None:
+    """Write CSV with ISO 8601 times, and with an apostrophe before text that would run as a formula."""
+    cells = pd.DataFrame({_inert(str(name)): _spelled_out(column) for name, column in table.items()})
+    with atomic(path, overwrite=overwrite) as draft:
+        cells.to_csv(draft, index=False, lineterminator="\n")
+
+
+def _inert(text: str) -> str:
+    return f"'{text}" if text.startswith(FORMULA_STARTS) else text
+
+
+def _spelled_out(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    distinct = column.astype("category")
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return distinct.map(pd.Timestamp.isoformat, na_action="ignore")
+    return distinct.map(lambda cell: _inert(cell) if isinstance(cell, str) else cell, na_action="ignore")

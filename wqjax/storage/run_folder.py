@@ -1,0 +1,132 @@
+"""The folder that holds one run: what it was asked to do, how far it got, and its results."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import filelock
+import pandas as pd
+
+from wqjax.errors import InputError
+from wqjax.storage.files import write_json
+
+FORMAT_VERSION = 1
+MANIFEST = "run.json"
+RECORDED_PACKAGES = ("wqjax", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")
+
+
+@dataclass
+class Run:
+    path: Path
+    manifest: dict[str, Any]
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.manifest["finished"])
+
+    def finish(self) -> None:
+        """Call once every result is on disk."""
+        self.manifest["finished"] = True
+        write_json(self.manifest, self.path / MANIFEST)
+
+
+def fingerprint(*tables: pd.DataFrame) -> str:
+    """A digest of the tables' rows that ignores their order."""
+    digest = hashlib.sha256()
+    for table in tables:
+        digest.update(pd.util.hash_pandas_object(table, index=False).sort_values().to_numpy().tobytes())
+    return digest.hexdigest()
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    """A JSON file of ours, refused if it is damaged or from a later format."""
+    try:
+        content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+        newer = content["format"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged or was not written by wqjax. Use another folder.") from error
+    if newer:
+        raise InputError(
+            f"{path} has format {content['format']}, from a newer wqjax. Upgrade wqjax to open it."
+        )
+    return content
+
+
+@contextmanager
+def open_run(
+    path: Path,
+    *,
+    kind: str,
+    settings: dict[str, Any],
+    data_fingerprint: str,
+    outputs: Sequence[str],
+    overwrite: bool = False,
+) -> Iterator[Run]:
+    """Start the run in `path`, or pick up the same run there, and keep other processes out meanwhile.
+
+    `outputs` names every file and folder that the run writes. Nothing else in `path` is touched.
+    """
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file. Give --out a folder.")
+    path.mkdir(parents=True, exist_ok=True)
+    wanted = {
+        "format": FORMAT_VERSION,
+        "kind": kind,
+        "settings": json.loads(json.dumps(settings)),
+        "data_fingerprint": data_fingerprint,
+        "packages": {name: version(name) for name in RECORDED_PACKAGES},
+        "outputs": list(outputs),
+        "finished": False,
+    }
+    lock = filelock.FileLock(path / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"Another process is working in {path}. Wait for it, or choose another --out."
+        ) from None
+    try:
+        for abandoned in path.glob(".draft-*"):
+            abandoned.unlink()
+        yield Run(path, _claim(path, wanted, overwrite))
+    finally:
+        lock.release()
+
+
+def _claim(path: Path, wanted: dict[str, Any], overwrite: bool) -> dict[str, Any]:
+    """The manifest of the run to carry on with in `path`."""
+    cure = "Choose another --out, or add --overwrite to replace it."
+    replaced = set(wanted["outputs"])
+    if (path / MANIFEST).exists():
+        found = read_versioned(path / MANIFEST)
+        difference = _difference(found, wanted)
+        if difference is None:
+            return found
+        if not overwrite:
+            raise InputError(f"{path} holds {difference}. {cure}")
+        replaced |= set(found["outputs"])
+    # Matched against the listing, so that a name in an edited manifest cannot reach outside the folder.
+    for entry in [entry for entry in path.iterdir() if entry.name in replaced]:
+        if not overwrite:
+            raise InputError(f"{entry} is in the way. {cure}")
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()
+    write_json(wanted, path / MANIFEST)
+    return wanted
+
+
+def _difference(found: dict[str, Any], wanted: dict[str, Any]) -> str | None:
+    if found["kind"] != wanted["kind"]:
+        return f"a {found['kind']} run"
+    if found["data_fingerprint"] != wanted["data_fingerprint"]:
+        return "a run on other data"
+    changed = [key for key, value in wanted["settings"].items() if found["settings"].get(key) != value]
+    return f"a run with other settings ({', '.join(changed)})" if changed else None
