@@ -1,0 +1,1 @@
+"""Water quality indices, and the models that estimate them."""
