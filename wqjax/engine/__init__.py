@@ -1,0 +1,1 @@
+"""Trains many members of any network at once, on every device, with checkpoints."""

@@ -1,0 +1,44 @@
+"""One self-contained HTML page, built from sections of text, tables and figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+import plotly.graph_objects as go
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+
+from wqjax.storage.files import write_text
+
+TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("wqjax.report"), autoescape=True)
+MAX_TABLE_ROWS = 200
+
+Block = str | pd.DataFrame | go.Figure
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    blocks: Sequence[Block]
+
+
+def write_page(title: str, sections: Sequence[Section], path: Path) -> None:
+    """Plain strings become escaped paragraphs; `Markup` goes in as it is."""
+    rendered = [(section.heading, [_render(block) for block in section.blocks]) for section in sections]
+    page = TEMPLATES.get_template("page.html")
+    write_text(page.render(title=title, sections=rendered, plotly=Markup(get_plotlyjs())), path)
+
+
+def _render(block: Block) -> Markup:
+    if isinstance(block, Markup):
+        return block
+    if isinstance(block, str):
+        return Markup("<p>{}</p>").format(block)
+    if isinstance(block, pd.DataFrame):
+        shown = block.head(MAX_TABLE_ROWS)
+        table = Markup(shown.to_html(index=False, border=0, na_rep="", float_format="{:.4g}".format))
+        rest = _render(f"The first {len(shown)} of {len(block):,} rows.") if len(block) > len(shown) else ""
+        return Markup('<div class="table">{}</div>').format(table) + rest
+    return Markup(block.to_html(full_html=False, include_plotlyjs=False, config={"displaylogo": False}))
