@@ -6,6 +6,8 @@ from typing import Any
 # Loaded on first use, so that the command line starts without JAX or pandas.
 _MODULE_OF = {
     "InputError": "wqjax.errors",
+    "read": "wqjax.data",
+    "simulate": "wqjax.data",
 }
 __all__ = list(_MODULE_OF)
 

@@ -1,12 +1,21 @@
 """Observations on a regular time grid, as arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float32, Int8
+from jaxtyping import Bool, Float, Float32, Int8
 
 from wqjax.data.grid import Grid
+from wqjax.data.units import convert
+from wqjax.data.vocabulary import find_indicator, folded, interpret
+from wqjax.errors import InputError
+
+MAX_CELLS = 500_000_000
+# A silence this long, with under a hundredth of the times beyond it, is taken for a mistyped date.
+MAX_SILENCE = pd.Timedelta(days=50 * 365)
+SENTINELS = (-999_999, -99_999, -9_999.9, -9_999, -999.99, -999.9, -999, -99.9, -99, 9_999, 99_999, 999_999)
 
 
 @dataclass(frozen=True)
@@ -34,3 +43,159 @@ class Panel:
     @property
     def mask(self) -> Bool[np.ndarray, "time station variable"]:
         return ~np.isnan(self.values)
+
+
+def describe_variables(table: pd.DataFrame) -> tuple[Variable, ...]:
+    """The variables of a tidy table, by name, with their physical range in the table's own unit."""
+    firsts = table[["variable", "indicator", "unit"]].iloc[np.flatnonzero(~table["variable"].duplicated())]
+    described = []
+    for name, indicator, unit in firsts.astype(object).fillna("").itertuples(index=False):
+        described.append(Variable(name, indicator or None, unit or None, *_physical_range(indicator, unit)))
+    return tuple(sorted(described, key=lambda variable: (folded(variable.name), variable.name)))
+
+
+def find_variable(variables: Sequence[Variable], name: str) -> int:
+    """The position of the variable that a user means by its name in the file or by its indicator."""
+    matches = _matches(variables, name, interpret(name).indicator)
+    if len(matches) == 1:
+        return matches[0]
+    choices = ", ".join(
+        variable.name
+        + (f" [{variable.indicator}]" if variable.indicator not in (None, variable.name) else "")
+        for variable in ([variables[match] for match in matches] or variables)
+    )
+    problem = "could mean several variables" if matches else "is not a variable of this data"
+    raise InputError(f"{name!r} {problem}. Choose from: {choices}.")
+
+
+def build_panel(table: pd.DataFrame, grid: Grid, variables: Sequence[Variable] | None = None) -> Panel:
+    """Put a tidy table on the grid. A step holds the mean of the readings since the step before it.
+
+    With `variables`, the panel has exactly those, in their order and units, and NaN where the table has none.
+    """
+    if table.empty:
+        raise InputError("There are no observations to put on the time grid.")
+    own = describe_variables(table)
+    variables = own if variables is None else tuple(variables)
+    sources = _sources(own, variables)
+    stations = tuple(sorted(table["station"].unique()))
+    first, last = grid.index_of([table["time"].min(), table["time"].max()])
+    shape = (int(last - first) + 1, len(stations), len(variables))
+    _check_span(table, grid, shape)
+
+    values, censored = np.full(shape, np.nan, np.float32), np.zeros(shape, np.int8)
+    station_codes = _codes(table["station"], stations)
+    variable_codes = _codes(table["variable"], [variable.name for variable in own])
+    signs = _codes(table["censored"], ["<", ">"])
+    times, readings = table["time"].to_numpy(), table["value"].to_numpy()
+    for position, source in sources.items():
+        rows = np.flatnonzero(variable_codes == source)
+        cells = (grid.index_of(times[rows]) - first) * len(stations) + station_codes[rows]
+        value, sign = readings[rows], np.array([-1, 1, 0], np.int8)[signs[rows]]
+        if np.bincount(cells).max() > 1:
+            cells, value, sign = _step_means(cells, value, sign, _is_fault(value, own[source]))
+        wanted = variables[position]
+        if own[source].unit != wanted.unit:
+            converted = convert(value, own[source].unit, wanted.unit, wanted.indicator)
+            value = np.where(np.isin(value, SENTINELS), value, converted)
+        largest = np.finfo(np.float32).max
+        values.reshape(-1, len(variables))[cells, position] = np.clip(value, -largest, largest)
+        censored.reshape(-1, len(variables))[cells, position] = sign
+    return Panel(grid, grid.times_at(np.arange(first, last + 1)), stations, variables, values, censored)
+
+
+def _physical_range(indicator: str, unit: str) -> list[float | None]:
+    entry = find_indicator(indicator)
+    if entry is None:
+        return [None, None]
+    try:
+        # Zero is zero in every unit but a temperature's, and no temperature has it as a bound.
+        return [float(convert(end, None, unit, indicator)) if end else end for end in entry.range]
+    except InputError:
+        return [0.0 if end == 0 else None for end in entry.range]
+
+
+def _matches(variables: Sequence[Variable], name: str, indicator: str | None) -> list[int]:
+    """Positions of the variables that fit most closely: by name, by name without a unit, then by indicator."""
+    quantity = interpret(name).quantity
+    for fits in (
+        [variable.name == name for variable in variables],
+        [folded(variable.name) == folded(name) for variable in variables],
+        [bool(indicator) and variable.indicator == indicator for variable in variables],
+        [interpret(variable.name).quantity == quantity for variable in variables],
+    ):
+        if any(fits):
+            return np.flatnonzero(fits).tolist()
+    return []
+
+
+def _sources(own: Sequence[Variable], wanted: Sequence[Variable]) -> dict[int, int]:
+    """For each wanted variable that the table has, its position among the table's own."""
+    positions = {variable.name: position for position, variable in enumerate(own)}
+    wanted_names = {variable.name for variable in wanted}
+    spare = [variable for variable in own if variable.name not in wanted_names]
+    sources = {}
+    for position, variable in enumerate(wanted):
+        if variable.name in positions:
+            sources[position] = positions[variable.name]
+            continue
+        alike = [other for other in spare if other.indicator == variable.indicator]
+        names = [alike[match].name for match in _matches(alike, variable.name, variable.indicator)]
+        if len(names) > 1:
+            raise InputError(
+                f"The model's {variable.name!r} could be any of {', '.join(names)}. "
+                f"Rename the right column to {variable.name!r}."
+            )
+        if names:
+            sources[position] = positions[names[0]]
+    return sources
+
+
+def _codes(column: pd.Series, names: Sequence[str]) -> np.ndarray:
+    """Each cell's position in `names`, or -1."""
+    return pd.Categorical(column).set_categories(list(names)).codes
+
+
+def _check_span(table: pd.DataFrame, grid: Grid, shape: tuple[int, int, int]) -> None:
+    """Refuse a grid that is too large, or that a stray date would fill with gaps."""
+    too_large = shape[0] * shape[1] * shape[2] > MAX_CELLS
+    if not too_large and (shape[0] - 1) * grid.seconds < MAX_SILENCE.total_seconds():
+        return
+    times = pd.DatetimeIndex(table["time"].unique()).sort_values()
+    before = int(np.argmax(times[1:] - times[:-1])) if len(times) > 1 else 0
+    stray = times[before] if before < len(times) / 2 else times[before + 1]
+    few_beyond = min(before + 1, len(times) - before - 1) <= max(3, len(times) // 100)
+    if len(times) > 1 and few_beyond and times[before + 1] - times[before] > MAX_SILENCE:
+        station = table.loc[table["time"] == stray, "station"].iloc[0]
+        raise InputError(
+            f"Station {station} has a reading at {stray.isoformat()}, decades from the rest of the data. "
+            "Correct the year or remove the row."
+        )
+    if too_large:
+        raise InputError(
+            f"{shape[0]:,} steps of {grid.step} ({times[0]} to {times[-1]}) × {shape[1]:,} stations × "
+            f"{shape[2]:,} variables pass the limit of {MAX_CELLS:,} cells. Check those dates, "
+            "give a longer --step, or split the stations between runs."
+        )
+
+
+def _is_fault(values: Float[np.ndarray, " n"], variable: Variable) -> Bool[np.ndarray, " n"]:
+    lower = -np.inf if variable.lower is None else variable.lower
+    upper = np.inf if variable.upper is None else variable.upper
+    return np.isin(values, SENTINELS) | (values < lower) | (values > upper)
+
+
+def _step_means(
+    cells: np.ndarray, values: Float[np.ndarray, " n"], signs: Int8[np.ndarray, " n"], faults: np.ndarray
+) -> tuple[np.ndarray, Float[np.ndarray, " cell"], Int8[np.ndarray, " cell"]]:
+    """The mean of each cell's good readings, which is a bound only if they all are.
+
+    A cell with nothing but faults keeps one as it is, for cleaning to find.
+    """
+    which, distinct = pd.factorize(cells)
+    good = np.bincount(which, ~faults)
+    fault = np.full(len(distinct), np.inf)
+    np.minimum.at(fault, which[faults], values[faults])
+    means = np.divide(np.bincount(which, np.where(faults, 0, values)), good, out=fault, where=good > 0)
+    mean_signs = np.bincount(which, signs * ~faults) / np.maximum(good, 1)
+    return distinct, means, np.trunc(mean_signs).astype(np.int8)

@@ -1,0 +1,56 @@
+"""The FILE... argument and the reading flags, shared by every command that takes data."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from wqjax.data import Observations
+
+_OPTIONS = {
+    "station": click.option("--station", metavar="COLUMN", help="The column that names the station."),
+    "time": click.option(
+        "--time", metavar="COLUMN", help="The column of times, or DATE,TIME for two columns."
+    ),
+    "year": click.option(
+        "--year",
+        type=click.IntRange(1800, 2200),
+        metavar="YEAR",
+        help="The year in which times without one begin.",
+    ),
+    "dayfirst": click.option(
+        "--dayfirst/--monthfirst", default=None, help="How to read a date such as 01/02/2024."
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    files: tuple[Path, ...]
+    options: dict[str, Any]
+
+    def read(self) -> "Observations":
+        from wqjax.data import read_observations
+
+        return read_observations(list(self.files), **self.options)
+
+
+def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add FILE... and the reading flags to a command, which receives them as one keyword, `source`."""
+
+    @functools.wraps(command)
+    def with_source(*arguments: Any, files: tuple[Path, ...], **keywords: Any) -> Any:
+        options = {name: keywords.pop(name) for name in _OPTIONS}
+        return command(*arguments, source=Source(files, options), **keywords)
+
+    decorated: Callable[..., Any] = with_source
+    for option in reversed(_OPTIONS.values()):
+        decorated = option(decorated)
+    files = click.argument(
+        "files", nargs=-1, required=True, metavar="FILE...", type=click.Path(path_type=Path)
+    )
+    return files(decorated)

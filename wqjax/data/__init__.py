@@ -1,0 +1,23 @@
+"""From monitoring files to a tidy table, and from there to arrays on a time grid."""
+
+from wqjax.data.grid import Grid, infer_grid
+from wqjax.data.observations import Observations
+from wqjax.data.panel import Panel, Variable, build_panel, describe_variables, find_variable
+from wqjax.data.reading import read, read_observations
+from wqjax.data.simulation import simulate
+from wqjax.data.units import convert
+
+__all__ = [
+    "Grid",
+    "Observations",
+    "Panel",
+    "Variable",
+    "build_panel",
+    "convert",
+    "describe_variables",
+    "find_variable",
+    "infer_grid",
+    "read",
+    "read_observations",
+    "simulate",
+]

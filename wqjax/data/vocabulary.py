@@ -1,0 +1,177 @@
+"""Indicators and units, from `vocabulary.yaml`, and what a column's name says about them."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import yaml
+
+DISSOLVED = "-dissolved"
+
+
+def load_data(name: str) -> dict[str, Any]:
+    """One of the YAML files beside this module."""
+    text = files(__package__).joinpath(name).read_text(encoding="utf-8")
+    return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
+def listed(text: str) -> list[str]:
+    return [item.strip() for item in text.split("|") if item.strip()]
+
+
+def folded(text: str) -> str:
+    """Text without the differences that case, width and a keyboard's micro sign make."""
+    return unicodedata.normalize("NFKC", text).casefold().replace("μ", "u").strip()
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", folded(text))
+
+
+@dataclass(frozen=True)
+class Unit:
+    spelling: str
+    kind: str
+    for_pint: str
+
+
+@dataclass(frozen=True)
+class Indicator:
+    """An entry of `vocabulary.yaml`, which explains the fields."""
+
+    name: str
+    names: str = ""
+    codes: str = ""
+    unit: str = "mg/L"
+    range: tuple[float | None, float | None] = (0.0, None)
+    forms: dict[str, float] = field(default_factory=dict)
+    ions: dict[str, str] = field(default_factory=dict)
+    solute: bool = False
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """`quantity` is the name without its unit, equal for spellings that differ only in case or punctuation."""
+
+    quantity: str
+    indicator: str
+    unit: str
+
+
+def _unit_key(text: str) -> str:
+    return re.sub(r"[\s_./]", "", folded(text))
+
+
+def _name_key(parts: list[str]) -> str:
+    return " ".join(sorted(set(parts) - _FILLERS))
+
+
+_DATA = load_data("vocabulary.yaml")
+_FILLERS = set(listed(_DATA["fillers"]))
+_UNITS = {
+    _unit_key(other): Unit(spelling, kind, for_pint)
+    for kind, members in _DATA["units"].items()
+    for spelling, (for_pint, others) in members.items()
+    for other in [spelling, *listed(others)]
+}
+INDICATORS = {name: Indicator(name, **entry) for name, entry in _DATA["indicators"].items()}
+_BY_CODE = {code: entry.name for entry in INDICATORS.values() for code in listed(entry.codes)}
+_BY_NAME = {
+    key: (entry.name, form)
+    for entry in INDICATORS.values()
+    for form, names in {"": f"{entry.name} | {entry.names}", **entry.ions}.items()
+    for name in listed(names)
+    for key in (_name_key(words(name)), "".join(words(name)))
+}
+_FORMS = {folded(form): form for entry in INDICATORS.values() for form in entry.forms}
+_FORM_WORDS = _FORMS | {"nitrogen": "N", "phosphorus": "P", "nitrate": "NO3", "nitrite": "NO2"}
+_STATED_FORM = re.compile(rf"(?<=[\W_])as[ _]?({'|'.join(_FORM_WORDS)})(?![^\W_])|以(n|p)计")
+_FORM_IN_UNIT = re.compile(rf"(?<![a-z])([mun]?g)[ -]?({'|'.join(_FORMS)})(?:-([np]))?\s?/\s?l\b")
+_SERIAL_NUMBER = re.compile(r"\([^()]*s/n[^()]*\)")
+_BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+
+
+def find_unit(text: str) -> Unit | None:
+    return _UNITS.get(_unit_key(text))
+
+
+def find_indicator(name: str | None) -> Indicator | None:
+    return INDICATORS.get((name or "").removesuffix(DISSOLVED))
+
+
+def split_form(unit: str) -> tuple[str, str]:
+    """`mg/L as NH4` as its unit and its chemical form, which is empty where none is stated."""
+    rest, form = _take_form(f" {folded(unit)}")
+    known = find_unit(rest)
+    return (known.spelling, form) if known else (unit.strip(), "")
+
+
+@cache
+def interpret(name: str, unit: str = "", code: str = "") -> Meaning:
+    """What a variable is, from its name and any unit and USGS parameter code given beside it."""
+    text, form = _take_form(_SERIAL_NUMBER.sub(" ", folded(name)))
+    text, unit_in_name = _take_unit(text)
+    unit, form_in_unit = split_form(unit or unit_in_name)
+    indicator, implied_form = (_BY_CODE[code], "") if code in _BY_CODE else _recognise(text)
+    form = form_in_unit or form or implied_form
+    if indicator == "DO" and unit == "%":
+        indicator = "DO-sat"
+    if entry := find_indicator(indicator):
+        given, usual = find_unit(unit), find_unit(entry.unit)
+        if unit and given and usual and given.kind != usual.kind:
+            indicator = ""  # such as an electrode's millivolts, or chlorophyll as fluorescence
+        elif form not in list(entry.forms)[1:]:
+            form = ""
+    return Meaning(
+        " ".join(words(text)) or folded(name), indicator, f"{unit} as {form}".strip() if form else unit
+    )
+
+
+def _take_form(text: str) -> tuple[str, str]:
+    if found := _STATED_FORM.search(text):
+        return _STATED_FORM.sub(" ", text), _FORM_WORDS[found[1] or found[2]]
+    if found := _FORM_IN_UNIT.search(text):
+        return _FORM_IN_UNIT.sub(r"\1/l", text), _FORMS[found[3] or found[2]]
+    return text, ""
+
+
+def _take_unit(text: str) -> tuple[str, str]:
+    """The name without its unit, and the unit: in brackets, or else the longest ending that is one."""
+    for bracket in _BRACKETS.finditer(text):
+        rest = f"{text[: bracket.start()]} {text[bracket.end() :]}"
+        if bracket[1].strip() and (unit := find_unit(bracket[1])):
+            return _take_unit(rest)[0], unit.spelling
+        if "/" in bracket[1]:
+            return rest, bracket[1].strip()
+    plain = _BRACKETS.sub(" ", text).rstrip(" ,")
+    for edge in re.finditer(r"(?<=\S)[\s,_/-]+|(?<=\w)(?=[%°])", plain[:300]):
+        ending = plain[edge.end() :]
+        # A lone letter ends too many names (vitamin C, 105 C) to be a unit unless the rest is a temperature.
+        doubtful = (
+            len(ending) == 1 and ending in "cfk" and "temperature" not in _recognise(plain[: edge.start()])[0]
+        )
+        if (unit := find_unit(ending)) and not doubtful:
+            return " ".join(
+                [plain[: edge.start()], *(found[0] for found in _BRACKETS.finditer(text))]
+            ), unit.spelling
+    return text, ""
+
+
+def _recognise(text: str) -> tuple[str, str]:
+    """The indicator that a name without its unit means, and the chemical form that it implies."""
+    parts = words(text)
+    if found := _BY_NAME.get(_name_key(parts)) or _BY_NAME.get("".join(parts)):
+        return found
+    fractions = {_DATA["fractions"].get(part) for part in parts}
+    if found := _BY_NAME.get(_name_key([part for part in parts if part not in _DATA["fractions"]])):
+        apart = "dissolved" in fractions and not INDICATORS[found[0]].solute
+        return found[0] + DISSOLVED * apart, found[1]
+    # A name with its abbreviation, as in "Chemical oxygen demand (COD)".
+    if bracket := _BRACKETS.search(text):
+        outer = _recognise(text.replace(bracket[0], " "))
+        if outer[0] == _recognise(bracket[1])[0]:
+            return outer
+    return "", ""

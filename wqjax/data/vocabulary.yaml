@@ -1,0 +1,177 @@
+# What measured quantities and their units are called. Lists are separated by "|".
+# Names match whatever their case, punctuation and word order.
+
+# kind -> wqjax's spelling -> [the unit for Pint, other spellings]. Units convert only within a kind.
+units:
+  concentration:
+    mg/L: [mg/L, "mg/dm3 | mgl | mg l-1 | ppm | g/m3 | milligrams per liter | milligrams per litre | 毫克/升"]
+    µg/L: [ug/L, "ug/l | ugl | ug l-1 | ppb | mg/m3 | micrograms per liter | micrograms per litre | 微克/升"]
+    ng/L: [ng/L, "nanograms per liter"]
+    g/L: [g/L, "kg/m3 | grams per liter"]
+    mmol/L: [mmol/L, "millimoles per liter"]
+    µmol/L: [umol/L, "umol/l | micromoles per liter"]
+  percent:
+    "%": [percent, "% sat | % saturation | % saturatn | % air sat | percent | pct | percent saturation | percent of saturation"]
+  temperature:
+    °C: [degC, "c | oc | ºc | cel | deg c | celsius | degree celsius | degrees c | degrees celsius | 摄氏度"]
+    °F: [degF, "f | ºf | deg f | fahrenheit | degrees f | degrees fahrenheit"]
+    K: [kelvin, "kelvin | deg k"]
+  conductivity:
+    µS/cm: [uS/cm, "us/cm | us | umho/cm | umhos/cm | umho | us/cm @25c | microsiemens per centimeter | microsiemens per centimeter at 25 degrees celsius"]
+    mS/cm: [mS/cm, "mmho/cm | ds/m"]
+    mS/m: [mS/m, ""]
+    S/m: [S/m, ""]
+  turbidity:  # Different optics, on one formazin scale.
+    NTU: [dimensionless, "nephelometric turbidity units"]
+    FNU: [dimensionless, "formazin nephelometric units"]
+    FTU: [dimensionless, ""]
+  salinity:
+    ppt: [dimensionless, "‰ | parts per thousand | g/kg"]
+    psu: [dimensionless, "pss | practical salinity units"]
+  flow:
+    m³/s: [m**3/s, "m3/sec | m^3/s | m3 s-1 | cms | cumecs | cubic meters per second | cubic metres per second"]
+    ft³/s: [ft**3/s, "ft3/sec | ft^3/s | cfs | cubic feet per second"]
+    L/s: [L/s, "l/sec"]
+    m³/h: [m**3/hour, ""]
+    m³/d: [m**3/day, "m3/day"]
+  count:
+    /100 mL: [1/dL, "counts/100ml | cfu/100ml | mpn/100ml | no/100ml | #/100ml | col/100ml | colonies per 100 milliliters | most probable number per 100 milliliters"]
+    /mL: [1/mL, "cfu/ml | cells/ml"]
+    /L: [1/L, "cfu/l | mpn/l | cells/l | 个/l"]
+  length:
+    m: [m, "meters | metres"]
+    cm: [cm, "centimeters"]
+    mm: [mm, "millimeters"]
+    ft: [ft, "feet"]
+    in: [inch, "inches"]
+  pressure:
+    kPa: [kPa, ""]
+    hPa: [hPa, "mbar"]
+    psi: [psi, ""]
+    mmHg: [mmHg, "millimeters of mercury"]
+  voltage:
+    mV: [mV, "millivolts"]
+    V: [V, "volts"]
+  fluorescence:
+    RFU: [dimensionless, ""]
+  load:
+    tons/day: [short_ton/day, "tons per day | short tons per day"]
+    kg/day: [kg/day, "kg/d"]
+  none:
+    "": [dimensionless, "- | none | units | ph units | std units | standard units | su | s.u. | unitless | dimensionless | 无量纲"]
+
+# Words that do not change which quantity a name means.
+fillers: "water | of | the | in | field | lab | laboratory | concentration | conc | value | mean | avg | average | daily | instantaneous | recoverable | reactive | sample"
+# Words that name a fraction, and the fraction.
+fractions: {dissolved: dissolved, diss: dissolved, filtered: dissolved, soluble: dissolved, total: total, unfiltered: total}
+
+# unit:    the usual unit, assumed where a file gives none; mg/L unless stated.
+# range:   the physical range in that unit; from zero upwards unless stated.
+# forms:   grams in a mole of each form that the quantity is reported as, wqjax's own form first.
+# ions:    names that mean another form unless they say otherwise.
+# codes:   USGS parameter codes.
+# solute:  filtering does not change it, so its dissolved fraction is the same indicator.
+indicators:
+  DO:
+    names: "oxygen | O2 | ODO | LDO | HDO | RDO | D.O. | dissolved oxygen DO | optical DO | sauerstoff | oxygène dissous | oxígeno disuelto | 溶解氧"
+    codes: "00299 | 00300"
+    forms: {O2: 31.998}
+    solute: true
+  DO-sat:
+    names: "oxygen saturation | O2 sat | DO saturation | ODO sat | O Diss | 溶解氧饱和度 | 饱和溶解氧"
+    codes: "00301"
+    unit: "%"
+    solute: true
+  pH: {names: "pH值 | pH wert | 酸碱度", codes: "00400 | 00403", unit: "", range: [0, 14], solute: true}
+  temperature:
+    names: "temp | wtemp | watertemp | WT | Tw | temperatur | wassertemperatur | température | temperatura | 水温 | 温度"
+    codes: "00010 | 00011"
+    unit: °C
+    range: [-5, 100]
+  air-temperature: {names: "air temp | airtemp | lufttemperatur | 气温", codes: "00020 | 00021", unit: °C, range: [-90, 70]}
+  NH3-N:
+    names: "NH4-N | NH3 | AN | ammonia | ammonia-N | ammonium-N | ammonia nitrogen | ammonium nitrogen | ammoniacal nitrogen | ammonia and ammonium | ammonia NH3 NH4 | 氨氮"
+    ions: {NH4: "NH4 | ammonium"}
+    codes: "00608 | 00610"
+    forms: {N: 14.007, NH4: 18.039, NH3: 17.031}
+    solute: true
+  NO3-N:
+    names: "nitrate | nitrate-N | nitrate nitrogen | 硝酸盐氮 | 硝态氮"
+    ions: {NO3: NO3}
+    codes: "00618 | 00620"
+    forms: {N: 14.007, NO3: 62.004}
+    solute: true
+  NO2-N:
+    names: "nitrite | nitrite-N | nitrite nitrogen | 亚硝酸盐氮"
+    ions: {NO2: NO2}
+    codes: "00613 | 00615"
+    forms: {N: 14.007, NO2: 46.005}
+    solute: true
+  NOx-N:
+    names: "NOx | N oxidised | nitrogen oxidised | nitrate nitrite | nitrate plus nitrite | inorganic nitrogen nitrate and nitrite"
+    codes: "00630 | 00631 | 99133"
+    forms: {N: 14.007}
+    solute: true
+  TKN: {names: "kjeldahl nitrogen", codes: "00625", forms: {N: 14.007}}
+  TN: {names: "nitrogen | total N | tot N | nitrogen mixed forms | 总氮", codes: "00600", forms: {N: 14.007, NO3: 62.004}}
+  TP: {names: "phosphorus | phosphorous | total P | tot P | phosphorus-P | phosphorus mixed forms | 总磷", codes: "00665", forms: {P: 30.974, PO4: 94.971}}
+  PO4-P:
+    names: "phosphate | phosphate-P | orthophosphate | orthophospht | orthophosphate-P | orthophosphate phosphorus | SRP | 磷酸盐"
+    ions: {PO4: PO4}
+    codes: "00671"
+    forms: {P: 30.974, PO4: 94.971}
+    solute: true
+  CODMn: {names: "permanganate index | IMn | 高锰酸盐指数 | 高锰酸盐"}
+  COD: {names: "CODCr | chemical oxygen demand | chemical oxygen demand high level | chemical oxygen demand low level | CSB | DQO | 化学需氧量", codes: "00335 | 00340"}
+  BOD:
+    names: "BOD ATU | BOD 5 day | BOD 5 day ATU | biochemical oxygen demand | biological oxygen demand | 5-day biochemical oxygen demand | biochemical oxygen demand standard conditions | BOD5 | BSB5 | DBO5 | 五日生化需氧量 | 生化需氧量"
+    codes: "00310"
+  TOC: {names: "organic carbon | 总有机碳", codes: "00680"}
+  SS: {names: "TSS | suspended solids | solids suspended at 105 C | Sld Sus@105C | 悬浮物", codes: "00530"}
+  suspended-sediment: {names: SSC, codes: "80154"}
+  total-solids: {names: TS, codes: "00500"}
+  dissolved-solids: {names: "TDS | DS | total dissolved solids | 溶解性总固体", codes: "70300"}
+  conductivity:
+    names: "cond | EC | SC | SpCond | sp cond | SpC | specific conductance | specific conductivity | electrical conductivity | conductivity at 25 C | cond @ 25C | leitfähigkeit | 电导率"
+    codes: "00094 | 00095 | 90095"
+    unit: µS/cm
+    solute: true
+  turbidity: {names: "turb | tur | turbidityNTU | trübung | 浊度 | 浑浊度", codes: "00076 | 63680", unit: NTU}
+  salinity: {names: "sal | 盐度", codes: "00480", unit: ppt}
+  chlorophyll: {names: "chlorophyll a | chl | chla | chl a | 叶绿素 | 叶绿素a | 叶绿素α", codes: "32209 | 32316 | 70953", unit: µg/L}
+  # Tidal reaches flow both ways.
+  flow: {names: "discharge | streamflow | stream flow | flow rate | Q | abfluss | 流量", codes: "00060 | 00061", unit: m³/s, range: [null, null]}
+  E.coli: {names: "escherichia coli | 大肠杆菌", codes: "31633 | 50468", unit: /100 mL}
+  faecal-coliforms: {names: "faecal coliform | fecal coliform | fecal coliforms | FC | 粪大肠菌群", codes: "31616 | 31625", unit: /100 mL}
+  total-coliforms: {names: "coliform | coliforms | 总大肠菌群", codes: "31501", unit: /100 mL}
+  chloride: {names: "Cl | 氯化物", codes: "00940", forms: {Cl: 35.45}, solute: true}
+  fluoride: {names: 氟化物, codes: "00950", solute: true}
+  sulphate: {names: "sulfate | SO4 | 硫酸盐", codes: "00945", solute: true}
+  cyanide: {names: 氰化物}
+  sulphide: {names: "sulfide | 硫化物"}
+  alkalinity: {names: 碱度, solute: true}
+  hardness: {names: 总硬度, solute: true}
+  Ca: {names: "calcium | 钙", codes: "00915", forms: {Ca: 40.078, CaCO3: 100.087}, solute: true}
+  K: {names: "potassium | 钾", codes: "00935", solute: true}
+  Mg: {names: "magnesium | 镁", codes: "00925", solute: true}
+  Na: {names: "sodium | 钠", codes: "00930", solute: true}
+  Ag: {names: "silver | 银"}
+  Al: {names: "aluminium | aluminum | 铝"}
+  As: {names: "arsenic | 砷"}
+  B: {names: "boron | 硼"}
+  Ba: {names: "barium | 钡"}
+  Be: {names: "beryllium | 铍"}
+  Cd: {names: "cadmium | 镉"}
+  Cr: {names: "chromium | 铬 | 总铬"}
+  Cu: {names: "copper | 铜"}
+  Fe: {names: "iron | 铁"}
+  Hg: {names: "mercury | 汞"}
+  Mn: {names: "manganese | 锰"}
+  Mo: {names: "molybdenum | 钼"}
+  Ni: {names: "nickel | 镍"}
+  Pb: {names: "lead | 铅"}
+  Sb: {names: "antimony | 锑"}
+  Se: {names: "selenium | 硒"}
+  Tl: {names: "thallium | 铊"}
+  V: {names: "vanadium | 钒"}
+  Zn: {names: "zinc | 锌"}
