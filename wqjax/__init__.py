@@ -7,6 +7,7 @@ from typing import Any
 _MODULE_OF = {
     "InputError": "wqjax.errors",
     "read": "wqjax.data",
+    "score": "wqjax.indices",
     "simulate": "wqjax.data",
 }
 __all__ = list(_MODULE_OF)

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from wqjax.cli.index import index
 from wqjax.errors import InputError
 
 
@@ -21,7 +22,7 @@ class _Commands(click.Group):
             sys.exit(2)
 
 
-@click.group(cls=_Commands, commands=[])
+@click.group(cls=_Commands, commands=[index])
 @click.version_option(package_name="wqjax")
 def main() -> None:
     """Forecasts, early warnings and water quality indices from monitoring files."""

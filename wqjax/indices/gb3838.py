@@ -2,6 +2,9 @@
 
 from typing import Literal
 
+import numpy as np
+from jaxtyping import Float, Int
+
 from wqjax.errors import InputError
 
 WaterBody = Literal["river", "lake"]
@@ -9,6 +12,8 @@ Limits = dict[str, tuple[float | None, float | None]]
 
 CLASSES = ("I", "II", "III", "IV", "V")
 WORSE_THAN_V = "worse than V"
+GRADES = (*CLASSES, WORSE_THAN_V)
+CLASS_I_SATURATION = 90.0
 PH_RANGE = (6.0, 9.0)
 OXYGEN_MINIMA = (7.5, 6.0, 5.0, 3.0, 2.0)
 _COMMON_MAXIMA = {
@@ -32,3 +37,21 @@ def class_limits(water_class: str, water_body: WaterBody = "river") -> Limits:
     rank = CLASSES.index(water_class)
     maxima = {indicator: (None, limits[rank]) for indicator, limits in MAXIMA[water_body].items()}
     return {"pH": PH_RANGE, "DO": (OXYGEN_MINIMA[rank], None), **maxima}
+
+
+def graded_indicators(water_body: WaterBody = "river", with_tn: bool = False) -> list[str]:
+    """The indicators that set the class. National assessment reports a lake's total nitrogen apart."""
+    if with_tn and water_body == "river":
+        raise InputError("GB 3838 has no total nitrogen limit for rivers. Add --water-body lake.")
+    return [name for name in class_limits("I", water_body) if with_tn or name != "TN"]
+
+
+def grade(
+    indicator: str, values: Float[np.ndarray, " sample"], water_body: WaterBody = "river"
+) -> Int[np.ndarray, " sample"]:
+    """The best class whose limits each value meets, as a position in `GRADES`. NaN gives -1."""
+    missed = np.zeros(len(values), int)
+    for water_class in CLASSES:
+        lower, upper = class_limits(water_class, water_body)[indicator]
+        missed += (values < (lower or -np.inf)) | (values > (upper or np.inf))
+    return np.where(np.isnan(values), -1, missed)

@@ -1,0 +1,92 @@
+"""`wqjax index`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wqjax.cli.reading import Source, reading_options
+
+
+def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
+    if not all("=" in pair for pair in given):
+        raise click.BadParameter("write INDICATOR=COLUMN, as in BOD=bod_5d.")
+    return dict(pair.split("=", 1) for pair in given) or None
+
+
+use_option = click.option(
+    "--use",
+    multiple=True,
+    callback=_pairs,
+    metavar="INDICATOR=COLUMN",
+    help="The column that holds an indicator, where its name does not say. Repeatable.",
+)
+
+
+@click.command()
+@reading_options
+@click.option("--scheme", type=click.Choice(["doe", "gb3838", "ccme"]), required=True, help="Which index.")
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The CSV to write."
+)
+@click.option("--overwrite", is_flag=True, help="Replace --out if it holds something else.")
+@click.option(
+    "--non-detects",
+    type=click.Choice(["limit", "half", "zero"]),
+    help="What a value such as <0.1 counts as.  [default: limit]",
+)
+@use_option
+@click.option(
+    "--pressure", type=float, help="Air pressure in atmospheres, for oxygen saturation.  [default: 1]"
+)
+@click.option(
+    "--rounding", type=click.Choice(["none", "official"]), help="DOE: round as the department does."
+)
+@click.option(
+    "--water-body", type=click.Choice(["river", "lake"]), help="GB 3838: which limits.  [default: river]"
+)
+@click.option("--with-tn", is_flag=True, default=None, help="GB 3838: let total nitrogen set a lake's class.")
+@click.option(
+    "--objective",
+    "--limit",
+    "texts",
+    multiple=True,
+    help='CCME: such as "DO>=5" or "Pb<=4 ug/L". Repeatable.',
+)
+@click.option(
+    "--objectives",
+    "objectives_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="CCME: a CSV file with the columns variable, lower, upper and unit.",
+)
+@click.option(
+    "--period",
+    type=click.Choice(["year", "quarter", "month", "all"]),
+    help="CCME: the span of each index.  [default: year]",
+)
+def index(
+    source: Source,
+    out: Path,
+    overwrite: bool,
+    texts: tuple[str, ...],
+    objectives_file: Path | None,
+    **flags: Any,
+) -> None:
+    """Give each sample its index and class (CCME: each station and period)."""
+    from wqjax.indices.objectives import as_objectives, read_objectives
+    from wqjax.indices.scoring import score
+    from wqjax.storage.files import write_table
+
+    objectives = as_objectives(texts) + (read_objectives(objectives_file) if objectives_file else [])
+    options = {name: value for name, value in flags.items() if value is not None}
+    scores = score(source.read(), objectives=objectives, **options)
+    write_table(scores.round(dict.fromkeys(scores.select_dtypes(float), 6)), out, overwrite=overwrite)
+
+    counts = scores["class"].value_counts(sort=False)
+    click.echo("Classes: " + ", ".join(f"{name} {count:,}" for name, count in counts.items()) + ".")
+    if unscored := scores["index"].isna().sum():
+        click.echo(f"{unscored:,} of {len(scores):,} rows have no index.")
+    for column in ("reason", "censored", "note"):
+        if column in scores and (flagged := (scores[column] != "").sum()):
+            click.echo(f"{flagged:,} rows are flagged in the column {column!r}.")
+    click.echo(f"Wrote {out}")

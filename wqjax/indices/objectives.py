@@ -1,0 +1,67 @@
+"""A user's water quality objectives, from text such as `DO>=5` or from a CSV file."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from wqjax.errors import InputError
+
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_OBJECTIVE = re.compile(
+    rf"\s*(?:(?P<floor>{_NUMBER})\s*<=?)?(?P<variable>[^<>]+)(?P<sign>[<>])=?"
+    rf"\s*(?P<bound>{_NUMBER})(?![\d,.])(?P<unit>[^<>]*)"
+)
+FILE_COLUMNS = ["variable", "lower", "upper", "unit"]
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Inclusive limits. Without a `unit`, they are in the unit that the data has for the variable."""
+
+    variable: str
+    lower: float | None = None
+    upper: float | None = None
+    unit: str | None = None
+
+    def __post_init__(self) -> None:
+        ends = [end for end in (self.lower, self.upper) if end is not None]
+        if not ends or not all(end >= 0 for end in ends) or ends != sorted(ends):
+            raise InputError(
+                f"The objective for {self.variable!r} runs from {self.lower} to {self.upper}. "
+                "Give a lower limit, an upper limit or both, in that order and not below zero."
+            )
+
+
+def parse_objective(text: str) -> Objective:
+    found = _OBJECTIVE.fullmatch(text)
+    if not found or (found["floor"] and found["sign"] == ">"):
+        raise InputError(f"{text!r} is not an objective. Write it as DO>=5, Pb<=4 µg/L or 6.5<=pH<=9.")
+    lower, upper = (found["bound"], None) if found["sign"] == ">" else (found["floor"], found["bound"])
+    return _from_texts(found["variable"], lower, upper, found["unit"])
+
+
+def read_objectives(path: Path) -> list[Objective]:
+    """From a CSV file with `FILE_COLUMNS`, in which a limit or the unit may be left empty."""
+    try:
+        table = pd.read_csv(path, dtype=str, keep_default_na=False, skipinitialspace=True, index_col=False)
+        if "variable" not in table or not set(table) <= set(FILE_COLUMNS):
+            raise ValueError(f"its columns are {', '.join(table)}")
+        cells = table.reindex(columns=FILE_COLUMNS, fill_value="")
+        return [_from_texts(*row) for row in cells.itertuples(index=False)]
+    except ValueError as error:
+        raise InputError(
+            f"{path}: {str(error).rstrip('. ')}. Objectives need the columns {', '.join(FILE_COLUMNS)}."
+        ) from None
+
+
+def as_objectives(given: Sequence[Objective | str] | str) -> list[Objective]:
+    each = [given] if isinstance(given, str) else given
+    return [parse_objective(item) if isinstance(item, str) else item for item in each]
+
+
+def _from_texts(variable: str, lower: str | None, upper: str | None, unit: str) -> Objective:
+    low, high = (float(end) if end else None for end in (lower, upper))
+    return Objective(variable.strip(), low, high, unit.strip() or None)

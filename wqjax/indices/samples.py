@@ -1,0 +1,141 @@
+"""Observations regrouped by sample, and each indicator in the unit that a formula expects."""
+
+import logging
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int8
+
+from wqjax.data import Observations, Variable, convert, describe_variables, find_variable
+from wqjax.data.panel import SENTINELS
+from wqjax.data.vocabulary import INDICATORS
+from wqjax.errors import InputError
+
+log = logging.getLogger("wqjax")
+
+NonDetects = Literal["limit", "half", "zero"]
+SHARE_OF_LIMIT = {"limit": 1.0, "half": 0.5, "zero": 0.0}
+# Water holds about 15 mg/L of oxygen at most, or twice that in a bloom.
+MAX_USUAL_OXYGEN = 30.0
+
+
+class Reading(NamedTuple):
+    """One quantity in every sample. `censored` is -1 at a `<` bound and 1 at a `>` bound.
+
+    `values` is NaN where there is none, and where the file has an `impossible` one.
+    """
+
+    values: Float[np.ndarray, " sample"]
+    censored: Int8[np.ndarray, " sample"]
+    impossible: Bool[np.ndarray, " sample"]
+
+    @classmethod
+    def empty(cls, samples: int) -> "Reading":
+        return cls(np.full(samples, np.nan), np.zeros(samples, np.int8), np.zeros(samples, bool))
+
+    @property
+    def absent(self) -> Bool[np.ndarray, " sample"]:
+        return np.isnan(self.values)
+
+    def counted(self, non_detects: NonDetects) -> Float[np.ndarray, " sample"]:
+        return np.where(self.censored < 0, self.values * SHARE_OF_LIMIT[non_detects], self.values)
+
+    def otherwise(self, other: "Reading") -> "Reading":
+        """This reading, with its gaps filled from `other`."""
+        values, censored = (np.where(self.absent, *pair) for pair in zip(other[:2], self[:2], strict=True))
+        return Reading(values, censored, (self.impossible | other.impossible) & np.isnan(values))
+
+
+class Samples:
+    """`keys` has the station and time of each sample. Replicates are samples of their own.
+
+    `use` says which column holds an indicator, where its name does not.
+    """
+
+    def __init__(self, observations: Observations, use: Mapping[str, str] | None = None) -> None:
+        table = observations.table
+        parts = [table["station"], table["time"], observations.replicate]
+        self._sample = table.groupby(parts, observed=True, sort=False).ngroup().to_numpy()
+        firsts = np.flatnonzero(~pd.Series(self._sample).duplicated())
+        self.keys = table[["station", "time"]].iloc[firsts].astype({"station": str}).reset_index(drop=True)
+        self.variables = describe_variables(table)
+        self._rows = table.groupby("variable", observed=True).indices
+        self._values = table["value"].to_numpy(np.float64)
+        self._signs = (table["censored"] == ">").to_numpy(np.int8) - (table["censored"] == "<").to_numpy(
+            np.int8
+        )
+        self._chosen = {indicator: self._choose(indicator, name) for indicator, name in (use or {}).items()}
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def find(self, name: str) -> Variable:
+        return self._chosen.get(name) or self.variables[find_variable(self.variables, name)]
+
+    def holding(self, indicator: str) -> list[Variable]:
+        """The columns that hold an indicator, fullest first."""
+        if indicator in self._chosen:
+            return [self._chosen[indicator]]
+        taken = {variable.name for variable in self._chosen.values()}
+        found = [each for each in self.variables if each.indicator == indicator and each.name not in taken]
+        return sorted(found, key=lambda variable: -len(self._rows[variable.name]))
+
+    def read(self, variable: Variable, unit: str | None) -> Reading:
+        """A column in `unit`; without one, in its indicator's usual unit."""
+        rows, reading = self._rows[variable.name], Reading.empty(len(self))
+        samples, given = self._sample[rows], self._values[rows]
+        try:
+            same = variable.unit == unit
+            values = given if same else convert(given, variable.unit, unit, variable.indicator)
+        except InputError as error:
+            raise InputError(f"Column {variable.name!r}: {error}") from None
+        lower = -np.inf if variable.lower is None else variable.lower
+        upper = np.inf if variable.upper is None else variable.upper
+        impossible = np.isin(given, SENTINELS) | ~np.isfinite(given) | (given < lower) | (given > upper)
+        reading.values[samples] = np.where(impossible, np.nan, values)
+        reading.censored[samples] = np.where(impossible, 0, self._signs[rows])
+        reading.impossible[samples] = impossible
+        return reading
+
+    def measure(self, indicator: str) -> Reading:
+        """An indicator in its usual unit, from the fullest column that has it for each sample."""
+        reading, usual = Reading.empty(len(self)), INDICATORS[indicator].unit
+        for variable in self.holding(indicator):
+            column = self.read(variable, None)
+            if indicator == "DO" and not variable.unit:
+                _refuse_percentages(variable, column)
+            if (reading.absent & ~column.absent).any() and (variable.unit or "") != usual:
+                how = f"converted from {variable.unit} to" if variable.unit else "has no unit and is taken as"
+                log.info("%s: column %r %s %s.", indicator, variable.name, how, usual)
+            if (~reading.absent & ~column.absent).any():
+                log.info("%s: column %r only fills the gaps of a fuller one.", indicator, variable.name)
+            reading = reading.otherwise(column)
+        return reading
+
+    def _choose(self, indicator: str, name: str) -> Variable:
+        if indicator not in INDICATORS:
+            raise InputError(
+                f"--use: {indicator!r} is not an indicator. Choose from {', '.join(INDICATORS)}."
+            )
+        variable = self.variables[find_variable(self.variables, name)]
+        labelled = {"variable": [variable.name], "indicator": indicator, "unit": variable.unit or ""}
+        return describe_variables(pd.DataFrame(labelled))[0]
+
+
+def listing(flags: Mapping[str, Bool[np.ndarray, " sample"]], separator: str = "; ") -> pd.Series:
+    """For each sample, the texts whose flag is raised. Each distinct combination is joined only once."""
+    table = pd.DataFrame(flags)
+    combination = table.groupby(list(table), sort=False).ngroup()
+    distinct = table[~combination.duplicated()].to_numpy()
+    texts = pd.array([separator.join(table.columns[raised]) for raised in distinct], dtype="str")
+    return pd.Series(texts.take(combination.to_numpy()))
+
+
+def _refuse_percentages(variable: Variable, oxygen: Reading) -> None:
+    if (oxygen.values > MAX_USUAL_OXYGEN).sum() > (~oxygen.absent).sum() / 10:
+        raise InputError(
+            f"Column {variable.name!r} has no unit, and its values are too high for oxygen in mg/L. "
+            f"If it is % saturation, name it '{variable.name} (%)' or add --use DO-sat='{variable.name}'."
+        )
