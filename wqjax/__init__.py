@@ -6,6 +6,7 @@ from typing import Any
 # Loaded on first use, so that the command line starts without JAX or pandas.
 _MODULE_OF = {
     "InputError": "wqjax.errors",
+    "estimate": "wqjax.indices",
     "read": "wqjax.data",
     "score": "wqjax.indices",
     "simulate": "wqjax.data",

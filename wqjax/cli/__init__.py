@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from wqjax.cli.estimate import estimate
 from wqjax.cli.index import index
 from wqjax.errors import InputError
 
@@ -22,7 +23,7 @@ class _Commands(click.Group):
             sys.exit(2)
 
 
-@click.group(cls=_Commands, commands=[index])
+@click.group(cls=_Commands, commands=[estimate, index])
 @click.version_option(package_name="wqjax")
 def main() -> None:
     """Forecasts, early warnings and water quality indices from monitoring files."""

@@ -14,6 +14,11 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
     return dict(pair.split("=", 1) for pair in given) or None
 
 
+non_detects_option = click.option(
+    "--non-detects",
+    type=click.Choice(["limit", "half", "zero"]),
+    help="What a value such as <0.1 counts as.  [default: limit]",
+)
 use_option = click.option(
     "--use",
     multiple=True,
@@ -30,11 +35,7 @@ use_option = click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The CSV to write."
 )
 @click.option("--overwrite", is_flag=True, help="Replace --out if it holds something else.")
-@click.option(
-    "--non-detects",
-    type=click.Choice(["limit", "half", "zero"]),
-    help="What a value such as <0.1 counts as.  [default: limit]",
-)
+@non_detects_option
 @use_option
 @click.option(
     "--pressure", type=float, help="Air pressure in atmospheres, for oxygen saturation.  [default: 1]"

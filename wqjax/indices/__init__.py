@@ -5,8 +5,11 @@ from typing import Any
 
 # Loaded on first use, so that the formulas need neither scikit-learn nor JAX.
 _MODULE_OF = {
+    "IndexEstimator": "estimation.estimator",
     "Objective": "objectives",
+    "estimate": "estimation.study",
     "likely_class": "grading",
+    "load_estimator": "estimation.model",
     "score": "scoring",
 }
 __all__ = list(_MODULE_OF)

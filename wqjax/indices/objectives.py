@@ -48,7 +48,7 @@ def read_objectives(path: Path) -> list[Objective]:
     try:
         table = pd.read_csv(path, dtype=str, keep_default_na=False, skipinitialspace=True, index_col=False)
         if "variable" not in table or not set(table) <= set(FILE_COLUMNS):
-            raise ValueError(f"its columns are {', '.join(table)}")
+            raise ValueError(f"its columns are {', '.join(table.columns)}")
         cells = table.reindex(columns=FILE_COLUMNS, fill_value="")
         return [_from_texts(*row) for row in cells.itertuples(index=False)]
     except ValueError as error:

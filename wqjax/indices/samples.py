@@ -63,9 +63,7 @@ class Samples:
         self.variables = describe_variables(table)
         self._rows = table.groupby("variable", observed=True).indices
         self._values = table["value"].to_numpy(np.float64)
-        self._signs = (table["censored"] == ">").to_numpy(np.int8) - (table["censored"] == "<").to_numpy(
-            np.int8
-        )
+        self._signs = np.select([table["censored"] == "<", table["censored"] == ">"], [-1, 1]).astype(np.int8)
         self._chosen = {indicator: self._choose(indicator, name) for indicator, name in (use or {}).items()}
 
     def __len__(self) -> int:
@@ -124,7 +122,9 @@ class Samples:
         return describe_variables(pd.DataFrame(labelled))[0]
 
 
-def listing(flags: Mapping[str, Bool[np.ndarray, " sample"]], separator: str = "; ") -> pd.Series:
+def listing(
+    flags: Mapping[str, Bool[np.ndarray, " sample"]] | pd.DataFrame, separator: str = "; "
+) -> pd.Series:
     """For each sample, the texts whose flag is raised. Each distinct combination is joined only once."""
     table = pd.DataFrame(flags)
     combination = table.groupby(list(table), sort=False).ngroup()

@@ -18,6 +18,8 @@ from wqjax.settings import Settings
 
 log = logging.getLogger("wqjax")
 
+Flags = dict[str, Bool[np.ndarray, " sample"]]
+
 PERIODS = {"year": "Y", "quarter": "Q", "month": "M"}
 SCHEME_OF_SETTING = {"rounding": "doe", "water_body": "gb3838", "with_tn": "gb3838", "period": "ccme"}
 
@@ -26,7 +28,7 @@ class IndexSettings(Settings):
     scheme: Literal["doe", "gb3838", "ccme"] = "doe"
     non_detects: NonDetects = "limit"
     use: dict[str, str] = pydantic.Field(default_factory=dict)
-    pressure: float = pydantic.Field(1.0, ge=oxygen.PRESSURE_RANGE[0], le=oxygen.PRESSURE_RANGE[1])
+    pressure: float = pydantic.Field(default=1.0, ge=oxygen.PRESSURE_RANGE[0], le=oxygen.PRESSURE_RANGE[1])
     rounding: Literal["none", "official"] = "none"
     water_body: gb3838.WaterBody = "river"
     with_tn: bool = False
@@ -47,7 +49,8 @@ def score(
     settings = IndexSettings.resolve({"scheme": scheme, **options})
     if (scheme == "ccme") != bool(objectives):
         raise InputError(
-            'CCME, and only CCME, takes objectives: use --scheme ccme with --objective "DO>=5" or --objectives FILE.'
+            "CCME, and only CCME, takes objectives: "
+            'use --scheme ccme with --objective "DO>=5" or --objectives FILE.'
         )
     for name in options:
         if (owner := SCHEME_OF_SETTING.get(name, scheme)) != scheme:
@@ -58,24 +61,30 @@ def score(
     return score_doe(samples, settings) if scheme == "doe" else score_gb3838(samples, settings)
 
 
-def score_doe(samples: Samples, settings: IndexSettings) -> pd.DataFrame:
+def doe_readings(samples: Samples, settings: IndexSettings) -> tuple[dict[str, Reading], Flags]:
+    """The six inputs of the DOE index, and the reasons why samples lack any."""
     _require_doe_inputs(samples)
-    readings, obstacles = _oxygen(samples, settings)
-    readings = {name: readings.get(name) or samples.measure(name) for name in doe.INPUTS}
+    both_oxygens, obstacles = _oxygen(samples, settings)
+    readings = {name: both_oxygens.get(name) or samples.measure(name) for name in doe.INPUTS}
+    unsolved = {text: flags & readings["DO-sat"].absent for text, flags in obstacles.items()}
+    return readings, _gaps(readings) | unsolved
+
+
+def score_doe(samples: Samples, settings: IndexSettings) -> pd.DataFrame:
+    readings, reasons = doe_readings(samples, settings)
     parts = doe.sub_indices(
         np.column_stack([each.counted(settings.non_detects) for each in readings.values()])
     )
     official = settings.rounding == "official"
     parts = doe.round_half_up(parts) if official else parts
     index = doe.round_half_up(doe.combine(parts)) if official else doe.combine(parts)
-    unsaturated = {text: flags & readings["DO-sat"].absent for text, flags in obstacles.items()}
     columns = {
         "index": index,
         "class": label(doe.classify(index), doe.CLASSES),
         "status": label(doe.status(index), doe.STATUSES),
         **dict(zip(doe.SUB_INDICES, parts.T, strict=True)),
         "censored": _bounds(readings),
-        "reason": listing(_gaps(readings) | unsaturated),
+        "reason": listing(reasons),
     }
     return samples.keys.assign(**columns)
 
@@ -103,7 +112,7 @@ def score_gb3838(samples: Samples, settings: IndexSettings) -> pd.DataFrame:
     worst[ungraded] = -1
     gaps = _gaps({name: readings[name] for name in deciders})
     gaps["no DO"] = gaps.get("no DO", False) & (grades["DO"] < 0)
-    columns = {
+    columns: dict[str, Any] = {
         "index": pd.Series(worst + 1, dtype="Int64").mask(ungraded),
         "class": label(worst, gb3838.GRADES),
         "deciding": listing({name: (grades[name] == worst) & (worst > 0) for name in deciders}),
@@ -151,12 +160,12 @@ def score_ccme(samples: Samples, objectives: Sequence[Objective], settings: Inde
     return table.reset_index().assign(failed=listing((tests > 0).groupby(groups).any()), note=listing(raised))
 
 
-def label(positions: Int[np.ndarray, " sample"], names: Sequence[str]) -> pd.Categorical:
+def label(positions: Int[np.ndarray, " sample"], names: Sequence[str]) -> pd.Series:
     """Names for positions, with -1 as missing."""
-    return pd.Categorical.from_codes(positions, pd.Index(names))
+    return pd.Series(pd.Categorical.from_codes(positions, pd.Index(names)))
 
 
-def _oxygen(samples: Samples, settings: IndexSettings) -> tuple[dict[str, Reading], dict[str, np.ndarray]]:
+def _oxygen(samples: Samples, settings: IndexSettings) -> tuple[dict[str, Reading], Flags]:
     """Oxygen in mg/L and as saturation, each filled in from the other, and what stops that in each sample."""
     amount, saturation = samples.measure("DO"), samples.measure("DO-sat")
     temperature, salinity = samples.measure("temperature"), samples.measure("salinity")
@@ -208,6 +217,6 @@ def _bounds(readings: Mapping[str, Reading]) -> pd.Series:
     )
 
 
-def _gaps(readings: Mapping[str, Reading]) -> dict[str, Bool[np.ndarray, " sample"]]:
+def _gaps(readings: Mapping[str, Reading]) -> Flags:
     absent = {f"no {name}": each.absent & ~each.impossible for name, each in readings.items()}
     return absent | {f"impossible {name}": each.impossible for name, each in readings.items()}

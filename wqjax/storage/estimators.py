@@ -48,7 +48,8 @@ def load_estimator(stem: Path) -> Any:
     except Exception as error:  # damage surfaces as whatever its parser raises
         cause = str(error).partition("\n")[0]
         raise InputError(
-            f"{path} is missing, damaged or holds something other than a model ({cause}). Fit the model again."
+            f"{path} is missing, damaged or holds something other than a model ({cause}). "
+            "Fit the model again."
         ) from error
 
 
@@ -74,8 +75,8 @@ def _load_sklearn(path: Path) -> Any:
     except InconsistentVersionWarning as mismatch:
         saved_by = mismatch.original_sklearn_version
         raise InputError(
-            f"{path} was saved by scikit-learn {saved_by}, and {mismatch.current_sklearn_version} may misread "
-            f"it. Fit the model again, or install scikit-learn=={saved_by}."
+            f"{path} was saved by scikit-learn {saved_by}, and {mismatch.current_sklearn_version} may "
+            f"misread it. Fit the model again, or install scikit-learn=={saved_by}."
         ) from None
     for part in _parts(model):
         if hasattr(part, "tree_"):

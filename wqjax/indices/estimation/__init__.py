@@ -1,0 +1,1 @@
+"""Estimates of the DOE index and its class from other variables."""

@@ -1,0 +1,212 @@
+"""The default estimator: multi-task networks, blended with boosted trees as validation favours."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import safetensors.numpy
+from jaxtyping import Bool, Float, Int
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from wqjax.indices import doe
+from wqjax.indices.estimation.distribution import LEVELS, Histograms, fit_calibration
+from wqjax.indices.estimation.networks import Networks, fit_networks
+from wqjax.indices.estimation.scaling import Scaling
+from wqjax.indices.estimation.splits import Split, make_folds
+from wqjax.indices.estimation.trees import Trees, fit_trees
+from wqjax.storage.estimators import load_estimator, save_estimator
+from wqjax.storage.files import atomic
+
+ARRAYS_FILE = "network.safetensors"
+MIN_SAMPLES_WITH_SAME_GAPS = 20
+# A class rarer than this is favoured no further, which keeps a very unlikely class from being named.
+RAREST_SHARE = 0.05
+
+
+class Estimates(NamedTuple):
+    """`classes` and `probabilities` follow `doe.CLASSES`. `network` and `trees` are what is blended."""
+
+    value: Float[np.ndarray, " sample"]
+    quantiles: Float[np.ndarray, "sample level"]
+    classes: Int[np.ndarray, " sample"]
+    probabilities: Float[np.ndarray, "sample 5"]
+    sub_indices: Float[np.ndarray, "sample 6"]
+    network: Float[np.ndarray, " sample"]
+    trees: Float[np.ndarray, " sample"]
+
+
+class IndexEstimator(RegressorMixin, BaseEstimator):
+    """Estimates the DOE index, with its distribution and sub-indices, from inputs of which any may be NaN.
+
+    The samples are cut into `folds`. Each fold is held out from one network and one set of trees, to stop
+    their training, weigh them against each other and calibrate the distribution. Estimates average them all.
+
+    Args:
+        trees: Blend with XGBoost. Without it, this is the JAX network alone.
+        steps: The most training steps for a network.
+    """
+
+    def __init__(
+        self,
+        *,
+        trees: bool = True,
+        folds: int = 6,
+        width: int = 128,
+        depth: int = 3,
+        steps: int = 6000,
+        random_state: int = 0,
+    ) -> None:
+        self.trees, self.folds, self.random_state = trees, folds, random_state
+        self.width, self.depth, self.steps = width, depth, steps
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(
+        self, X: Any, y: Any, *, sub_indices: Any = None, groups: Any = None, checkpoints: Path | None = None
+    ) -> Self:
+        """Learn the index `y`, and with `sub_indices` (samples by six) those too.
+
+        Samples of one of `groups` stay in one fold: pass stations to calibrate for unseen stations.
+        Training is saved in, and resumed from, the folder `checkpoints`.
+        """
+        inputs, index = validate_data(
+            self, X, y, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=self.folds
+        )
+        seed, index = self.random_state, index.astype(np.float64)
+        folds = make_folds(np.arange(len(index)) if groups is None else np.asarray(groups), self.folds, seed)
+        parts = np.full((len(index), len(doe.WEIGHTS)), np.nan) if sub_indices is None else sub_indices
+        self.scaling_ = Scaling.fit(inputs)
+        self.networks_ = fit_networks(
+            self.scaling_.standardise(inputs),
+            np.column_stack([index, parts]),
+            folds,
+            width=self.width,
+            depth=self.depth,
+            steps=self.steps,
+            seed=seed,
+            checkpoints=checkpoints,
+        )
+        self.trees_ = fit_trees(self.scaling_.logs(inputs), index, folds, seed) if self.trees else None
+        gaps, counts = np.unique(np.isnan(inputs), axis=0, return_counts=True)
+        self.known_gaps_ = gaps[counts >= min(MIN_SAMPLES_WITH_SAME_GAPS, counts.max())]
+        # Rare classes matter as much as common ones, and the most probable class would seldom be one of them.
+        class_counts = np.bincount(doe.classify(index), minlength=len(doe.CLASSES))
+        self.class_weights_ = np.maximum(class_counts, RAREST_SHARE * len(index)) ** -0.5
+        self._validate_on(inputs, index, folds)
+        return self
+
+    def predict(self, X: Any) -> Float[np.ndarray, " sample"]:
+        return self.estimate(X, levels=()).value
+
+    def estimate(self, X: Any, levels: Sequence[float] = (0.1, 0.9), *, withheld: bool = False) -> Estimates:
+        """The index, its quantiles at `levels`, its class, the chance of each class and the sub-indices.
+
+        Set `withheld` where a test was dropped altogether, so that its absence is not read as a clue.
+        """
+        check_is_fitted(self)
+        inputs = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
+        familiar = self._familiar(inputs) & (not withheld)
+        outputs = self.networks_.apply(self.scaling_.standardise(inputs), ~familiar)
+        trees = self.trees_.apply(self.scaling_.logs(inputs)) if self.trees_ else outputs.mean
+        shift = self.tree_weight_ * familiar * (trees - outputs.mean)
+        histograms = Histograms(outputs.histogram, self.networks_.edges, shift)
+
+        quantiles = np.empty((len(inputs), len(levels)))
+        for column, level in enumerate(levels):
+            own_levels = np.where(familiar, *(np.interp(level, LEVELS, each) for each in self.calibrations_))
+            quantiles[:, column] = histograms.quantile(own_levels)
+        below = np.column_stack([histograms.below(floor) for floor in doe.CLASS_FLOORS])
+        below = np.where(familiar[:, None], *(np.interp(below, each, LEVELS) for each in self.calibrations_))
+        probabilities = abs(np.diff(below, axis=1, prepend=1, append=0))
+        return Estimates(
+            value=(outputs.mean + shift).clip(0, 100),
+            quantiles=quantiles.clip(0, 100),
+            classes=(probabilities * self.class_weights_).argmax(axis=1),
+            probabilities=probabilities,
+            sub_indices=outputs.sub_indices.clip(0, 100),
+            network=outputs.mean.clip(0, 100),
+            trees=trees.clip(0, 100),
+        )
+
+    def save(self, folder: Path) -> None:
+        check_is_fitted(self)
+        networks = self.networks_
+        arrays = self.scaling_._asdict() | {
+            "weights": networks.weights,
+            "centres": networks.centres,
+            "edges": networks.edges,
+            "known_gaps": self.known_gaps_,
+            "class_weights": self.class_weights_,
+            "calibrations": self.calibrations_,
+        }
+        if self.trees_:
+            arrays["paired"] = self.trees_.paired
+            for number, model in enumerate(self.trees_.models):
+                save_estimator(model, folder / f"trees-{number}")
+        facts = {
+            "parameters": self.get_params(),
+            "tree_weight": self.tree_weight_,
+            "names": list(getattr(self, "feature_names_in_", [])),
+        }
+        contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+        with atomic(folder / ARRAYS_FILE) as draft:
+            draft.write_bytes(safetensors.numpy.save(contiguous, {"facts": json.dumps(facts)}))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        with safetensors.safe_open(folder / ARRAYS_FILE, "numpy") as file:
+            facts = json.loads(file.metadata()["facts"])
+        arrays = safetensors.numpy.load_file(folder / ARRAYS_FILE)
+        self = cls(**facts["parameters"])
+        self.scaling_ = Scaling(*(arrays[name] for name in Scaling._fields))
+        self.n_features_in_ = len(self.scaling_.floor)
+        if facts["names"]:
+            self.feature_names_in_ = np.array(facts["names"], object)
+        self.networks_ = Networks(
+            self.width, self.depth, self.n_features_in_, arrays["weights"], arrays["centres"], arrays["edges"]
+        )
+        stems = [folder / f"trees-{number}" for number in range(self.folds)]
+        self.trees_ = Trees(list(map(load_estimator, stems)), arrays["paired"]) if self.trees else None
+        self.known_gaps_, self.calibrations_ = arrays["known_gaps"], arrays["calibrations"]
+        self.tree_weight_, self.class_weights_ = facts["tree_weight"], arrays["class_weights"]
+        return self
+
+    def _familiar(self, inputs: Float[np.ndarray, "sample input"]) -> Bool[np.ndarray, " sample"]:
+        """Whether training had samples with the same gaps. Trees take an arbitrary branch at a new gap."""
+        new, known = (np.packbits(gaps, axis=1) for gaps in (np.isnan(inputs), self.known_gaps_))
+        as_word = f"S{known.shape[1]}"
+        return np.isin(np.ascontiguousarray(new).view(as_word), known.view(as_word)).ravel()
+
+    def _validate_on(
+        self,
+        inputs: Float[np.ndarray, "sample input"],
+        index: Float[np.ndarray, " sample"],
+        folds: list[Split],
+    ) -> None:
+        """Set the trees' weight, and one calibration for familiar gaps and another for new ones."""
+        rng = np.random.default_rng(self.random_state)
+        thinned = np.where(rng.random(inputs.shape) < rng.random((len(inputs), 1)), np.nan, inputs)
+        whole, thin = self.scaling_.standardise(inputs), self.scaling_.standardise(thinned)
+        logs, familiar = self.scaling_.logs(inputs), self._familiar(inputs)
+        shares = np.empty((2, len(index), len(self.networks_.edges) - 1))
+        network, trees = np.empty((2, len(index)))
+        for member, (_, held) in enumerate(folds):
+            network[held], _, shares[0, held] = self.networks_.apply(whole[held], ~familiar[held], member)
+            shares[1, held] = self.networks_.apply(thin[held], np.ones(len(held), bool), member).histogram
+            trees[held] = self.trees_.apply(logs[held], member) if self.trees_ else network[held]
+        disagreement = familiar * (trees - network)
+        least_squares = np.linalg.lstsq(disagreement[:, None], index - network)[0]
+        self.tree_weight_ = float(least_squares[0].clip(0, 1))
+        shifts = [self.tree_weight_ * disagreement, np.zeros(len(index))]
+        ranks = [
+            Histograms(each, self.networks_.edges, shift).below(index)
+            for each, shift in zip(shares, shifts, strict=True)
+        ]
+        self.calibrations_ = np.stack([fit_calibration(each) for each in ranks])

@@ -1,0 +1,65 @@
+"""Which inputs matter: the cost of losing each one, and the best few to keep."""
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+from tqdm import tqdm
+
+from wqjax.indices.estimation.metrics import index_errors
+from wqjax.indices.estimation.published import fit_classifier
+from wqjax.indices.estimation.splits import TEST_EVERY, Split, make_folds
+
+
+def leave_one_out(
+    inputs: pd.DataFrame, classes: Int[np.ndarray, " sample"], split: Split, seed: int
+) -> pd.DataFrame:
+    """Rank inputs by the forest's misclassification rate without each, over its rate with them all."""
+
+    def misclassification(kept: pd.DataFrame) -> float:
+        # With no input left, a constant column makes the forest name the commonest class.
+        values = kept.to_numpy() if kept.shape[1] else np.zeros((len(kept), 1))
+        forest, _ = fit_classifier("plain-forest", values[split.train], classes[split.train], seed)
+        return float(np.mean(forest.predict(values[split.test]) != classes[split.test]))
+
+    names = tqdm(inputs.columns, desc="Sensitivity", leave=False, disable=None)
+    rates = pd.Series([misclassification(inputs.drop(columns=name)) for name in names])
+    table = pd.DataFrame(
+        {"without": inputs.columns, "misclassification": rates, "ratio": rates / misclassification(inputs)}
+    )
+    table = table.sort_values("misclassification", ascending=False, kind="stable", ignore_index=True)
+    return table.assign(rank=table.index + 1)
+
+
+def select_greedily(
+    inputs: pd.DataFrame,
+    index: Float[np.ndarray, " sample"],
+    split: Split,
+    groups: Int[np.ndarray, " sample"],
+    count: int,
+    seed: int,
+) -> pd.DataFrame:
+    """Add, `count` times, the input that most lowers the error of small boosted trees.
+
+    The choice is made on a part of the training samples; the test samples only score it.
+    """
+    from xgboost import XGBRegressor
+
+    def error(names: list[str], rows: Split) -> float:
+        values = inputs[names].to_numpy()
+        trees = XGBRegressor(n_estimators=60, learning_rate=0.15, min_child_weight=5, random_state=seed)
+        trees.fit(values[rows.train], index[rows.train])
+        return index_errors(index[rows.test], trees.predict(values[rows.test]))["RMSE"]
+
+    validation = Split(*(split.train[rows] for rows in make_folds(groups[split.train], TEST_EVERY, seed)[0]))
+    chosen: list[str] = []
+    steps = []
+    for _ in tqdm(range(min(count, inputs.shape[1])), desc="Selecting inputs", leave=False, disable=None):
+        errors = {name: error([*chosen, name], validation) for name in inputs.columns if name not in chosen}
+        chosen.append(min(errors, key=errors.__getitem__))
+        steps.append((len(chosen), chosen[-1], errors[chosen[-1]], error(chosen, split)))
+    if len(chosen) < inputs.shape[1]:
+        everything = list(inputs.columns)
+        steps.append(
+            (len(everything), "all the others", error(everything, validation), error(everything, split))
+        )
+    return pd.DataFrame(steps, columns=["inputs", "added", "validation_RMSE", "test_RMSE"])

@@ -1,0 +1,127 @@
+"""An estimator and the variables that it reads: what `wqjax estimate` saves and `wqjax predict` applies."""
+
+import dataclasses
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+from safetensors import SafetensorError
+
+from wqjax.data import Variable, read_observations
+from wqjax.errors import InputError
+from wqjax.indices import doe
+from wqjax.indices.estimation.estimator import IndexEstimator
+from wqjax.indices.estimation.predictors import CALENDAR, read_predictors
+from wqjax.indices.samples import Samples, listing
+from wqjax.indices.scoring import label
+from wqjax.storage import estimators
+from wqjax.storage.files import write_json
+from wqjax.storage.run_folder import FORMAT_VERSION, open_run, read_versioned
+
+log = logging.getLogger("wqjax")
+
+KIND, MODEL_FOLDER, DESCRIPTION = "estimate", "model", "model.json"
+QUANTILES = (0.1, 0.5, 0.9)
+
+
+@dataclass(frozen=True)
+class IndexModel:
+    """`classifier`, where there is one, names the class in place of the regressor."""
+
+    variables: tuple[Variable, ...]
+    regressor: Any
+    classifier: Any = None
+
+    def predict_table(self, source: Any) -> pd.DataFrame:
+        """The estimated index and class of each sample in files, a DataFrame or `Observations`."""
+        samples = Samples(read_observations(source))
+        inputs = read_predictors(samples, self.variables)
+        gaps = inputs.isna()
+        measured = [name for name in inputs if name not in CALENDAR] or list(inputs)
+        absent = [name for name in inputs if gaps[name].all()]
+        takes_any_subset = isinstance(self.regressor, IndexEstimator) and self.classifier is None
+        if absent and (not takes_any_subset or set(measured) <= set(absent)):
+            raise InputError(
+                f"The data lacks the model's inputs {', '.join(map(str, absent))}. Add those columns, or run "
+                "`wqjax estimate` again with the --inputs that you have."
+            )
+        if absent:
+            log.warning("Estimating without %s, which the data lacks.", ", ".join(map(str, absent)))
+        estimates = self.estimate(inputs.to_numpy(), withheld=bool(absent))
+        empty = gaps[measured].all(axis=1)
+        if empty.any():
+            log.warning("%d samples have none of the model's inputs and get no estimate.", empty.sum())
+        missing = listing(gaps)
+        return pd.concat([samples.keys, estimates.mask(empty), missing.rename("missing")], axis=1)
+
+    def estimate(self, inputs: Float[np.ndarray, "sample input"], withheld: bool = False) -> pd.DataFrame:
+        intervals, parts, chances = {}, {}, None
+        if isinstance(self.regressor, IndexEstimator):
+            found = self.regressor.estimate(inputs, QUANTILES, withheld=withheld)
+            index, classes, chances = found.value, found.classes, found.probabilities
+            intervals = {
+                f"q{level}": column for level, column in zip(QUANTILES, found.quantiles.T, strict=True)
+            }
+            parts = dict(zip(doe.SUB_INDICES, found.sub_indices.T, strict=True))
+        else:
+            index = self.regressor.predict(inputs).clip(0, 100)
+            classes = doe.classify(index)
+        if self.classifier is not None:
+            chances = np.zeros((len(inputs), len(doe.CLASSES)))
+            chances[:, self.classifier.classes_] = self.classifier.predict_proba(inputs)
+            classes = chances.argmax(axis=1)
+        by_class = (
+            {} if chances is None else {f"p_{name}": chances[:, i] for i, name in enumerate(doe.CLASSES)}
+        )
+        return pd.DataFrame(
+            {"index": index, "class": label(classes, doe.CLASSES), **intervals, **by_class, **parts}
+        )
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write a folder that `wqjax.load` and `wqjax predict` open."""
+        import joblib
+
+        digest, outputs = joblib.hash(self), [MODEL_FOLDER]
+        with open_run(
+            Path(path), kind=KIND, settings={}, data_fingerprint=digest, outputs=outputs, overwrite=overwrite
+        ) as run:
+            self.write(run.path / MODEL_FOLDER)
+            run.finish()
+
+    def write(self, folder: Path) -> None:
+        network = isinstance(self.regressor, IndexEstimator)
+        if network:
+            self.regressor.save(folder)
+        else:
+            estimators.save_estimator(self.regressor, folder / "regressor")
+        if self.classifier is not None:
+            estimators.save_estimator(self.classifier, folder / "classifier")
+        description = {
+            "format": FORMAT_VERSION,
+            "variables": [dataclasses.asdict(variable) for variable in self.variables],
+            "network": network,
+            "classifier": self.classifier is not None,
+        }
+        write_json(description, folder / DESCRIPTION)
+
+
+def load_estimator(path: str | Path) -> IndexModel:
+    """The model in a folder that `wqjax estimate` or `IndexModel.save` wrote."""
+    folder = Path(path) / MODEL_FOLDER
+    if not (folder / DESCRIPTION).exists():
+        raise InputError(f"{path} holds no finished estimator. Run `wqjax estimate` with --out {path} first.")
+    described = read_versioned(folder / DESCRIPTION)
+    try:
+        return IndexModel(
+            tuple(Variable(**fields) for fields in described["variables"]),
+            IndexEstimator.load(folder)
+            if described["network"]
+            else estimators.load_estimator(folder / "regressor"),
+            estimators.load_estimator(folder / "classifier") if described["classifier"] else None,
+        )
+    except (KeyError, TypeError, FileNotFoundError, SafetensorError) as error:
+        raise InputError(f"The model in {folder} is damaged ({error}). Fit it again.") from error

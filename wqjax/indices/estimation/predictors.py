@@ -1,0 +1,112 @@
+"""Which variables an estimate is made from, and their values in each sample."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from wqjax.data import Variable
+from wqjax.data.vocabulary import DISSOLVED, interpret, words
+from wqjax.errors import InputError
+from wqjax.indices import doe
+from wqjax.indices.estimation.settings import EstimateSettings
+from wqjax.indices.samples import Reading, Samples
+
+log = logging.getLogger("wqjax")
+
+CALENDAR = ("month", "year")
+RESTATEMENTS = ("DO", "suspended-sediment")
+RESULT_WORDS = {"wqi", "class"}
+# A variable that ranks the samples this much like an input or a part of the index restates it.
+RESTATING_CORRELATION = 0.98
+MIN_VALUES = 10
+
+
+def choose_predictors(
+    samples: Samples, truth: pd.DataFrame, settings: EstimateSettings
+) -> tuple[Variable, ...]:
+    """The named variables or else all that do not give the index away, and then those of the field probe.
+
+    `truth` has the index, its inputs and its parts for the training samples, the only ones looked at.
+    """
+    named = _named(samples, settings.inputs, settings.skip_absent_inputs)
+    unnamed = [] if settings.inputs else _independent(samples, truth)
+    chosen = {each.name: each for each in (*named, *unnamed, *_named(samples, settings.probe, False))}
+    if not chosen:
+        raise InputError(
+            "The data has no variable to estimate the index from, besides the index's own inputs. "
+            "Name the ones that you will have with --inputs, as in --inputs DO,pH."
+        )
+    return tuple(chosen.values())
+
+
+def read_predictors(samples: Samples, variables: Sequence[Variable]) -> pd.DataFrame:
+    """A column for each variable, in its unit, and NaN where a sample lacks it.
+
+    A non-detect enters as half its limit, which sets it apart from a value measured at the limit.
+    """
+    return pd.DataFrame({each.name: _values(samples, each, variables) for each in variables})
+
+
+def _values(samples: Samples, wanted: Variable, others: Sequence[Variable]) -> Float[np.ndarray, " sample"]:
+    if wanted.name in CALENDAR:
+        return getattr(samples.keys["time"].dt, wanted.name).to_numpy(np.float64)
+    taken = {each.name for each in others}
+    sources = [each for each in samples.variables if each.name == wanted.name] or [
+        each for each in samples.variables if each.name not in taken and _same_quantity(each, wanted)
+    ]
+    if len(sources) > 1:
+        raise InputError(
+            f"The model's input {wanted.name!r} could be any of {', '.join(each.name for each in sources)}. "
+            f"Rename the right column to {wanted.name!r}."
+        )
+    return (samples.read(sources[0], wanted.unit) if sources else Reading.empty(len(samples))).counted("half")
+
+
+def _same_quantity(one: Variable, other: Variable) -> bool:
+    same_name = interpret(one.name).quantity == interpret(other.name).quantity
+    return one.indicator == other.indicator and (bool(one.indicator) or same_name)
+
+
+def _named(samples: Samples, names: Sequence[str], skip_absent: bool) -> list[Variable]:
+    found = []
+    for name in names:
+        try:
+            found.append(Variable(name.casefold()) if name.casefold() in CALENDAR else samples.find(name))
+        except InputError:
+            if not skip_absent or samples.holding(name):
+                raise
+            log.info("Left out %s: the data does not have it.", name)
+    return found
+
+
+def _independent(samples: Samples, truth: pd.DataFrame) -> list[Variable]:
+    own = {*doe.INPUTS, *RESTATEMENTS}
+    own_columns = {variable.name for indicator in own for variable in samples.holding(indicator)}
+    values = read_predictors(samples, samples.variables).loc[truth.index]
+    ranks, kept = truth.rank(), []
+    for variable in samples.variables:
+        column = values[variable.name]
+        if variable.name in own_columns or (variable.indicator or "").removesuffix(DISSOLVED) in own:
+            reason = "it is an input of the index"
+        elif column.count() < MIN_VALUES or column.nunique() < 2:
+            reason = "it has too few values, or only one"
+        elif _names_a_result(variable) or _restates(column, ranks):
+            reason = "it restates the index or one of its inputs"
+        else:
+            kept.append(variable)
+            continue
+        log.info("Left out %s: %s.", variable.name, reason)
+    return kept
+
+
+def _names_a_result(variable: Variable) -> bool:
+    parts = words(variable.name)
+    return parts == ["index"] or not RESULT_WORDS.isdisjoint(parts)
+
+
+def _restates(column: pd.Series, ranks: pd.DataFrame) -> bool:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return bool(ranks.corrwith(column.rank()).abs().max() > RESTATING_CORRELATION)

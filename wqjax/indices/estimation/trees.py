@@ -1,0 +1,66 @@
+"""Boosted trees over the inputs and their ratios, one model for each fold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+
+from wqjax.indices.estimation.splits import Split
+
+# Ratios grow as the square of the inputs, so only those closest to the index get them.
+MAX_PAIRED_INPUTS = 14
+
+
+@dataclass(frozen=True)
+class Trees:
+    models: Sequence[Any]
+    paired: Int[np.ndarray, " paired"]
+
+    def apply(
+        self, logs: Float[np.ndarray, "sample input"], member: int | None = None
+    ) -> Float[np.ndarray, " sample"]:
+        """One member's estimates, or the mean of them all."""
+        features = _with_ratios(logs, self.paired)
+        models = self.models if member is None else [self.models[member]]
+        return np.stack([model.predict(features) for model in models], dtype=np.float64).mean(axis=0)
+
+
+def fit_trees(
+    logs: Float[np.ndarray, "sample input"],
+    index: Float[np.ndarray, " sample"],
+    folds: Sequence[Split],
+    seed: int,
+) -> Trees:
+    from xgboost import XGBRegressor
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        closeness = pd.DataFrame(logs).corrwith(pd.Series(index)).abs().fillna(0)
+    paired = closeness.nlargest(MAX_PAIRED_INPUTS).index.to_numpy()
+    features = _with_ratios(logs, paired)
+    models = [
+        XGBRegressor(
+            n_estimators=600,
+            learning_rate=0.05,
+            max_depth=8,
+            min_child_weight=5,
+            reg_lambda=10,
+            subsample=0.8,
+            colsample_bytree=0.5,
+            colsample_bynode=0.3,
+            max_bin=128,
+            early_stopping_rounds=40,
+            random_state=seed * len(folds) + number,
+        ).fit(features[train], index[train], eval_set=[(features[test], index[test])], verbose=False)
+        for number, (train, test) in enumerate(folds)
+    ]
+    return Trees(models, paired)
+
+
+def _with_ratios(
+    logs: Float[np.ndarray, "sample input"], paired: Int[np.ndarray, " paired"]
+) -> Float[np.ndarray, "sample feature"]:
+    first, second = np.triu_indices(len(paired), 1)
+    return np.hstack([logs, logs[:, paired[first]] - logs[:, paired[second]]], dtype=np.float32)
