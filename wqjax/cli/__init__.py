@@ -11,6 +11,7 @@ import click
 
 from wqjax.cli.estimate import estimate
 from wqjax.cli.index import index
+from wqjax.cli.inspect import inspect
 from wqjax.errors import InputError
 
 
@@ -23,7 +24,7 @@ class _Commands(click.Group):
             sys.exit(2)
 
 
-@click.group(cls=_Commands, commands=[estimate, index])
+@click.group(cls=_Commands, commands=[estimate, index, inspect])
 @click.version_option(package_name="wqjax")
 def main() -> None:
     """Forecasts, early warnings and water quality indices from monitoring files."""

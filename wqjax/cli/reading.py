@@ -25,6 +25,17 @@ _OPTIONS = {
     "dayfirst": click.option(
         "--dayfirst/--monthfirst", default=None, help="How to read a date such as 01/02/2024."
     ),
+    "decimal": click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"]),
+        help="The decimal mark, where 1,234 could be either.",
+    ),
+    "variable_column": click.option(
+        "--variable-column", metavar="COLUMN", help="The column that names the variable in a long table."
+    ),
+    "value_column": click.option(
+        "--value-column", metavar="COLUMN", help="The column of values in a long table."
+    ),
 }
 
 
@@ -33,10 +44,10 @@ class Source:
     files: tuple[Path, ...]
     options: dict[str, Any]
 
-    def read(self) -> "Observations":
+    def read(self, quiet: bool = False) -> "Observations":
         from wqjax.data import read_observations
 
-        return read_observations(list(self.files), **self.options)
+        return read_observations(list(self.files), quiet=quiet, **self.options)
 
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -134,7 +134,9 @@ def _typical_step(gaps: Int64[np.ndarray, " gap"]) -> int:
         )
     lengths, counts = _tally(gaps)
     commonest = int(lengths[counts.argmax()])
-    regular = counts[lengths % commonest == 0].sum() >= 0.9 * len(gaps) and counts.max() >= 0.25 * len(gaps)
+    regular = counts[lengths % commonest == 0].sum() >= 0.9 * len(gaps) and counts.max() >= max(
+        3, len(gaps) / 4
+    )
     if regular and commonest not in (31 * DAY, 61 * DAY, 92 * DAY, 365 * DAY):
         return commonest
     usual = np.array([parse_step(step) for step in _USUAL_STEPS.split()])

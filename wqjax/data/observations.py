@@ -6,19 +6,40 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
+from wqjax.data.account import Account, counted, some_of
+
 COLUMNS = ["station", "time", "variable", "indicator", "value", "unit", "censored"]
+_MOST_NAMES, _MOST_NOTES = 8, 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Observations:
-    """`table` has `COLUMNS`, sorted by station and time. Its text is categorical, and "" where unknown."""
+    """`table` has `COLUMNS`, sorted by station, time and variable. Its text is categorical, and "" where unknown.
+
+    `replicate` says which sample of its station and time each row belongs to, counted from 0.
+    """
 
     table: pd.DataFrame
+    replicate: Int[np.ndarray, " row"]
+    account: Account
 
-    @property
-    def replicate(self) -> Int[np.ndarray, " row"]:
-        """For each row of `table`, which sample of its station and time it belongs to, counted from 0."""
-        return self.table.groupby(["station", "time", "variable"]).cumcount().to_numpy()
-
-    def summary(self) -> str:
-        return f"Read {len(self.table):,} values at {self.table['station'].nunique():,} stations."
+    def summary(self, complete: bool = False) -> str:
+        """What was read, inferred and left out. Long lists are cut short unless `complete`."""
+        table, files = self.table, self.account.files
+        most = None if complete else _MOST_NAMES
+        stations = table["station"].cat.categories.tolist()
+        variables = [
+            name if indicator in ("", name) else f"{name} [{indicator}]"
+            for name, indicator in self.account.indicators.items()
+        ]
+        source = files[0] if len(files) == 1 else counted(len(files), "file")
+        notes = self.account.notes if complete else self.account.notes[:_MOST_NOTES]
+        lines = [
+            f"Read {counted(len(table), 'value')} from {source}, {table['time'].min()} to {table['time'].max()}.",
+            f"{counted(len(stations), 'station')}: {some_of(stations, _MOST_NAMES)}",
+            f"{counted(len(variables), 'variable')}: {some_of(variables, 2 * _MOST_NAMES)}",
+            *notes,
+            *["wqjax inspect lists the other notes."] * (len(notes) < len(self.account.notes)),
+            *(f"Left out {line}" for line in self.account.left_out(most)),
+        ]
+        return "\n  ".join(lines)

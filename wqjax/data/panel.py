@@ -8,14 +8,13 @@ import pandas as pd
 from jaxtyping import Bool, Float, Float32, Int8
 
 from wqjax.data.grid import Grid
-from wqjax.data.units import convert
-from wqjax.data.vocabulary import find_indicator, folded, interpret
+from wqjax.data.units import SENTINELS, convert, convert_readings
+from wqjax.data.vocabulary import find_indicator, folded, interpret, sort_key
 from wqjax.errors import InputError
 
 MAX_CELLS = 500_000_000
-# A silence this long, with under a hundredth of the times beyond it, is taken for a mistyped date.
+# A few times beyond a silence this long, or beyond a year's silence and in the future, are mistyped.
 MAX_SILENCE = pd.Timedelta(days=50 * 365)
-SENTINELS = (-999_999, -99_999, -9_999.9, -9_999, -999.99, -999.9, -999, -99.9, -99, 9_999, 99_999, 999_999)
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,13 @@ def describe_variables(table: pd.DataFrame) -> tuple[Variable, ...]:
     firsts = table[["variable", "indicator", "unit"]].iloc[np.flatnonzero(~table["variable"].duplicated())]
     described = []
     for name, indicator, unit in firsts.astype(object).fillna("").itertuples(index=False):
-        described.append(Variable(name, indicator or None, unit or None, *_physical_range(indicator, unit)))
-    return tuple(sorted(described, key=lambda variable: (folded(variable.name), variable.name)))
+        lower, upper = _physical_range(indicator, unit)
+        if (entry := find_indicator(indicator)) and entry.reversible:
+            values = table.loc[table["variable"] == name, "value"]
+            negative = values[(values < 0) & ~values.isin(SENTINELS)]
+            lower = None if negative.nunique() > 2 and len(negative) > len(values) / 1000 else lower
+        described.append(Variable(name, indicator or None, unit or None, lower, upper))
+    return tuple(sorted(described, key=lambda variable: sort_key(variable.name)))
 
 
 def find_variable(variables: Sequence[Variable], name: str) -> int:
@@ -96,8 +100,7 @@ def build_panel(table: pd.DataFrame, grid: Grid, variables: Sequence[Variable] |
             cells, value, sign = _step_means(cells, value, sign, _is_fault(value, own[source]))
         wanted = variables[position]
         if own[source].unit != wanted.unit:
-            converted = convert(value, own[source].unit, wanted.unit, wanted.indicator)
-            value = np.where(np.isin(value, SENTINELS), value, converted)
+            value = convert_readings(value, own[source].unit, wanted.unit, wanted.indicator)
         largest = np.finfo(np.float32).max
         values.reshape(-1, len(variables))[cells, position] = np.clip(value, -largest, largest)
         censored.reshape(-1, len(variables))[cells, position] = sign
@@ -159,16 +162,24 @@ def _codes(column: pd.Series, names: Sequence[str]) -> np.ndarray:
 def _check_span(table: pd.DataFrame, grid: Grid, shape: tuple[int, int, int]) -> None:
     """Refuse a grid that is too large, or that a stray date would fill with gaps."""
     too_large = shape[0] * shape[1] * shape[2] > MAX_CELLS
-    if not too_large and (shape[0] - 1) * grid.seconds < MAX_SILENCE.total_seconds():
+    now = pd.Timestamp.now()
+    if (
+        not too_large
+        and (shape[0] - 1) * grid.seconds < MAX_SILENCE.total_seconds()
+        and table["time"].max() < now
+    ):
         return
     times = pd.DatetimeIndex(table["time"].unique()).sort_values()
     before = int(np.argmax(times[1:] - times[:-1])) if len(times) > 1 else 0
-    stray = times[before] if before < len(times) / 2 else times[before + 1]
+    stray = times[before] if before < len(times) / 2 - 1 or len(times) == 1 else times[before + 1]
+    longest = (
+        MAX_SILENCE if stray < now else max(pd.Timedelta(days=366), pd.Timedelta(seconds=3 * grid.seconds))
+    )
     few_beyond = min(before + 1, len(times) - before - 1) <= max(3, len(times) // 100)
-    if len(times) > 1 and few_beyond and times[before + 1] - times[before] > MAX_SILENCE:
+    if len(times) > 1 and few_beyond and times[before + 1] - times[before] > longest:
         station = table.loc[table["time"] == stray, "station"].iloc[0]
         raise InputError(
-            f"Station {station} has a reading at {stray.isoformat()}, decades from the rest of the data. "
+            f"Station {station} has a reading at {stray.isoformat()}, years away from the rest of the data. "
             "Correct the year or remove the row."
         )
     if too_large:

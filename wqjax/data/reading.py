@@ -1,53 +1,132 @@
-"""Files and DataFrames into Observations."""
+"""Files, folders and DataFrames into Observations."""
 
 import logging
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
-from wqjax.data.observations import COLUMNS, Observations
-from wqjax.data.vocabulary import interpret
+from wqjax.data.account import NO_READINGS, Account
+from wqjax.data.formats import Options
+from wqjax.data.merging import merge
+from wqjax.data.observations import Observations
+from wqjax.data.readings import Readings, read_sheet
+from wqjax.data.sheets import NoTable, Sheet
+from wqjax.data.sources import list_files, read_file, read_frame
+from wqjax.data.times import AmbiguousDates
 from wqjax.errors import InputError
+
+Source = str | os.PathLike[str] | pd.DataFrame
+_DECIMAL_MARKS = {None: None, "point": ".", ".": ".", "comma": ",", ",": ","}
+
+
+def read(source: Source | Sequence[Source] | Observations, **options: Any) -> pd.DataFrame:
+    """The tidy table of `source`: station, time, variable, indicator, value, unit, censored.
+
+    Takes the options of `read_observations`.
+    """
+    table = read_observations(source, **options).table
+    return table.assign(
+        **{str(name): _plain_text(column) for name, column in table.select_dtypes("category").items()}
+    )
 
 
 def read_observations(
-    source: Any,
+    source: Source | Sequence[Source] | Observations,
     *,
     station: str | None = None,
     time: str | None = None,
     year: int | None = None,
     dayfirst: bool | None = None,
+    decimal: str | None = None,
+    variable_column: str | None = None,
+    value_column: str | None = None,
+    quiet: bool = False,
 ) -> Observations:
+    """Read wide or long tables, and log what was inferred and left out.
+
+    Args:
+        source: A file, a folder, a DataFrame, or a list of them.
+        station: The column that names the station.
+        time: The column of times, or `"DATE,TIME"` for two columns.
+        year: The year in which times written without one begin.
+        dayfirst: Whether 01/02/2024 is in February.
+        decimal: `"point"` or `"comma"`, for a file in which 1,234 could be either.
+        variable_column: The column that names the variable in a long table.
+        value_column: The column of values in a long table.
+        quiet: Log nothing.
+    """
     if isinstance(source, Observations):
         return source
-    if isinstance(source, pd.DataFrame):
-        cells = source.reset_index(names="time") if isinstance(source.index, pd.DatetimeIndex) else source
-    else:
-        paths = [Path(path) for path in (source if isinstance(source, list | tuple) else [source])]
-        paths = [file for path in paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
-        cells = pd.concat([pd.read_csv(path, dtype=str) for path in paths])
-    cells = cells.rename(columns={station or "Station": "station", time or "Dates": "time"})
-    if "time" not in cells:
-        raise InputError("No time column. Name it with --time.")
-    cells = cells.assign(station=cells.get("station", "station"), time=pd.to_datetime(cells["time"]))
-    if "variable" not in cells:
-        cells = cells.melt(["station", "time"])
-    text = cells["value"].astype(str)
-    table = cells.assign(
-        station=cells["station"].astype(str),
-        value=pd.to_numeric(text.str.lstrip("<>"), errors="coerce").astype(float),
-        censored=cells.get("censored", text.str[0].where(text.str[0].isin(["<", ">"]))).fillna(""),
-        indicator=cells["variable"].map(lambda name: interpret(name).indicator),
-        unit=cells.get("unit", cells["variable"].map(lambda name: interpret(name).unit)).fillna(""),
+    if decimal not in _DECIMAL_MARKS:
+        raise InputError(f"decimal={decimal!r} is not a decimal mark. Give 'point' or 'comma'.")
+    options = Options(station, time, variable_column, value_column, year, dayfirst, _DECIMAL_MARKS[decimal])
+    sources = (
+        list(source) if isinstance(source, Sequence | Iterator) and not isinstance(source, str) else [source]
     )
-    table = table.dropna(subset="value").sort_values(["station", "time", "variable"], ignore_index=True)[
-        COLUMNS
-    ]
-    observations = Observations(table.astype(dict.fromkeys(set(COLUMNS) - {"time", "value"}, "category")))
-    logging.getLogger("wqjax").info(observations.summary())
+    if not sources or not all(isinstance(each, str | os.PathLike | pd.DataFrame) for each in sources):
+        raise InputError("There is no data to read. Give a file, a folder, a DataFrame or a list of them.")
+    account = Account()
+    try:
+        parts = _read_all(sources, options, account)
+        if not any(len(part.value) for part in parts):
+            raise InputError(
+                f"Nothing is left of {', '.join(account.files)}. Left out {'; '.join(account.left_out(5))}."
+            )
+        observations = merge(parts, account)
+    except MemoryError:
+        raise InputError(
+            f"{account.files[-1]} does not fit in memory. Read fewer stations or years at a time."
+        ) from None
+    if not quiet:
+        logging.getLogger("wqjax").info(observations.summary())
     return observations
 
 
-def read(source: Any, **options: Any) -> pd.DataFrame:
-    return read_observations(source, **options).table
+def _read_all(sources: list[Any], options: Options, account: Account) -> list[Readings]:
+    parts: list[Readings] = []
+    undecided: list[Sheet] = []
+    for source in sources:
+        before = len(parts) + len(undecided)
+        failures: list[NoTable] = []
+        for sheet in _sheets(source, options, account, failures):
+            try:
+                parts.append(read_sheet(sheet, options, account))
+            except AmbiguousDates:
+                undecided.append(sheet)
+            except NoTable as failure:
+                failures.append(failure)
+                account.skip(sheet.place, "table", NO_READINGS)
+        if len(parts) + len(undecided) == before:
+            raise (
+                failures[0]
+                if failures
+                else InputError(f"{source} holds no table. Give a CSV, Excel or Parquet file.")
+            )
+    # A file whose days all come before the 13th follows the order of the files read with it.
+    orders = {part.dayfirst for part in parts} - {None}
+    options = replace(options, dayfirst=orders.pop()) if len(orders) == 1 else options
+    return parts + [read_sheet(sheet, options, account) for sheet in undecided]
+
+
+def _sheets(source: Any, options: Options, account: Account, failures: list[NoTable]) -> Iterator[Sheet]:
+    if isinstance(source, pd.DataFrame):
+        account.files.append("a DataFrame")
+        yield read_frame(source)
+        return
+    for path in list_files(Path(source).expanduser(), account):
+        account.files.append(str(path))
+        try:
+            yield from read_file(path, options, account)
+        except NoTable as failure:
+            failures.append(failure)
+            account.skip(str(path), "table", NO_READINGS)
+
+
+def _plain_text(column: pd.Series) -> pd.Series:
+    texts = pa.array(column.cat.categories, pa.large_string())
+    return pd.Series(texts.take(column.cat.codes.to_numpy()), column.index, dtype="str")

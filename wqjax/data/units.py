@@ -9,6 +9,24 @@ from jaxtyping import Float64
 from wqjax.data.vocabulary import find_indicator, find_unit, split_form
 from wqjax.errors import InputError
 
+# What loggers and databases write in place of a reading.
+SENTINELS = (
+    -999_999,
+    -99_999,
+    -9_999.99,
+    -9_999.9,
+    -9_999,
+    -999.99,
+    -999.9,
+    -999,
+    -99.99,
+    -99.9,
+    -99,
+    9_999,
+    99_999,
+    999_999,
+)
+
 
 def convert(
     values: Any, from_unit: str | None, to_unit: str | None, indicator: str | None = None
@@ -48,6 +66,13 @@ def convert(
     with np.errstate(all="ignore"):
         scale = 10.0 ** np.clip(11 - np.floor(np.log10(np.abs(values))), 0, 22)
     return np.round(values * scale) / scale
+
+
+def convert_readings(
+    values: Float64[np.ndarray, " n"], from_unit: str | None, to_unit: str | None, indicator: str | None
+) -> Float64[np.ndarray, " n"]:
+    """As `convert`, but codes such as -9999 stay as they are, so that cleaning still knows them."""
+    return np.where(np.isin(values, SENTINELS), values, convert(values, from_unit, to_unit, indicator))
 
 
 @cache

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
 from importlib.resources import files
 from typing import Any
 
@@ -25,6 +25,10 @@ def listed(text: str) -> list[str]:
 def folded(text: str) -> str:
     """Text without the differences that case, width and a keyboard's micro sign make."""
     return unicodedata.normalize("NFKC", text).casefold().replace("μ", "u").strip()
+
+
+def sort_key(name: str) -> tuple[str, str]:
+    return folded(name), name
 
 
 def words(text: str) -> list[str]:
@@ -50,6 +54,7 @@ class Indicator:
     forms: dict[str, float] = field(default_factory=dict)
     ions: dict[str, str] = field(default_factory=dict)
     solute: bool = False
+    reversible: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,7 @@ def _name_key(parts: list[str]) -> str:
 
 _DATA = load_data("vocabulary.yaml")
 _FILLERS = set(listed(_DATA["fillers"]))
+FRACTIONS: dict[str, str] = _DATA["fractions"]
 _UNITS = {
     _unit_key(other): Unit(spelling, kind, for_pint)
     for kind, members in _DATA["units"].items()
@@ -87,7 +93,13 @@ _BY_NAME = {
     for key in (_name_key(words(name)), "".join(words(name)))
 }
 _FORMS = {folded(form): form for entry in INDICATORS.values() for form in entry.forms}
-_FORM_WORDS = _FORMS | {"nitrogen": "N", "phosphorus": "P", "nitrate": "NO3", "nitrite": "NO2"}
+_FORM_WORDS = _FORMS | {
+    "nitrogen": "N",
+    "phosphorus": "P",
+    "nitrate": "NO3",
+    "nitrite": "NO2",
+    "calcium carbonate": "CaCO3",
+}
 _STATED_FORM = re.compile(rf"(?<=[\W_])as[ _]?({'|'.join(_FORM_WORDS)})(?![^\W_])|以(n|p)计")
 _FORM_IN_UNIT = re.compile(rf"(?<![a-z])([mun]?g)[ -]?({'|'.join(_FORMS)})(?:-([np]))?\s?/\s?l\b")
 _SERIAL_NUMBER = re.compile(r"\([^()]*s/n[^()]*\)")
@@ -109,7 +121,7 @@ def split_form(unit: str) -> tuple[str, str]:
     return (known.spelling, form) if known else (unit.strip(), "")
 
 
-@cache
+@lru_cache(maxsize=50_000)
 def interpret(name: str, unit: str = "", code: str = "") -> Meaning:
     """What a variable is, from its name and any unit and USGS parameter code given beside it."""
     text, form = _take_form(_SERIAL_NUMBER.sub(" ", folded(name)))
@@ -123,7 +135,7 @@ def interpret(name: str, unit: str = "", code: str = "") -> Meaning:
         given, usual = find_unit(unit), find_unit(entry.unit)
         if unit and given and usual and given.kind != usual.kind:
             indicator = ""  # such as an electrode's millivolts, or chlorophyll as fluorescence
-        elif form not in list(entry.forms)[1:]:
+        elif form == next(iter(entry.forms), form):
             form = ""
     return Meaning(
         " ".join(words(text)) or folded(name), indicator, f"{unit} as {form}".strip() if form else unit
@@ -165,8 +177,8 @@ def _recognise(text: str) -> tuple[str, str]:
     parts = words(text)
     if found := _BY_NAME.get(_name_key(parts)) or _BY_NAME.get("".join(parts)):
         return found
-    fractions = {_DATA["fractions"].get(part) for part in parts}
-    if found := _BY_NAME.get(_name_key([part for part in parts if part not in _DATA["fractions"]])):
+    fractions = {FRACTIONS.get(part) for part in parts}
+    if found := _BY_NAME.get(_name_key([part for part in parts if part not in FRACTIONS])):
         apart = "dissolved" in fractions and not INDICATORS[found[0]].solute
         return found[0] + DISSOLVED * apart, found[1]
     # A name with its abbreviation, as in "Chemical oxygen demand (COD)".

@@ -4,8 +4,8 @@
 # kind -> wqjax's spelling -> [the unit for Pint, other spellings]. Units convert only within a kind.
 units:
   concentration:
-    mg/L: [mg/L, "mg/dm3 | mgl | mg l-1 | ppm | g/m3 | milligrams per liter | milligrams per litre | 毫克/升"]
-    µg/L: [ug/L, "ug/l | ugl | ug l-1 | ppb | mg/m3 | micrograms per liter | micrograms per litre | 微克/升"]
+    mg/L: [mg/L, "mg/dm3 | mgl | mg l-1 | ppm | g/m3 | milligrams per liter | milligrams per litre | milligram per litre | 毫克/升"]
+    µg/L: [ug/L, "ug/l | ugl | ug l-1 | ppb | mg/m3 | micrograms per liter | micrograms per litre | microgram per litre | 微克/升"]
     ng/L: [ng/L, "nanograms per liter"]
     g/L: [g/L, "kg/m3 | grams per liter"]
     mmol/L: [mmol/L, "millimoles per liter"]
@@ -17,7 +17,7 @@ units:
     °F: [degF, "f | ºf | deg f | fahrenheit | degrees f | degrees fahrenheit"]
     K: [kelvin, "kelvin | deg k"]
   conductivity:
-    µS/cm: [uS/cm, "us/cm | us | umho/cm | umhos/cm | umho | us/cm @25c | microsiemens per centimeter | microsiemens per centimeter at 25 degrees celsius"]
+    µS/cm: [uS/cm, "us/cm | us | umho/cm | umhos/cm | umho | microsiemens per centimetre | us/cm @25c | microsiemens per centimeter | microsiemens per centimeter at 25 degrees celsius"]
     mS/cm: [mS/cm, "mmho/cm | ds/m"]
     mS/m: [mS/m, ""]
     S/m: [S/m, ""]
@@ -58,12 +58,12 @@ units:
     tons/day: [short_ton/day, "tons per day | short tons per day"]
     kg/day: [kg/day, "kg/d"]
   none:
-    "": [dimensionless, "- | none | units | ph units | std units | standard units | su | s.u. | unitless | dimensionless | 无量纲"]
+    "": [dimensionless, "- | nan | na | none | units | ph units | std units | standard units | su | s.u. | unitless | dimensionless | 无量纲"]
 
 # Words that do not change which quantity a name means.
 fillers: "water | of | the | in | field | lab | laboratory | concentration | conc | value | mean | avg | average | daily | instantaneous | recoverable | reactive | sample"
 # Words that name a fraction, and the fraction.
-fractions: {dissolved: dissolved, diss: dissolved, filtered: dissolved, soluble: dissolved, total: total, unfiltered: total}
+fractions: {dissolved: dissolved, diss: dissolved, filtered: dissolved, soluble: dissolved, total: total, unfiltered: total, filterable: dissolved}
 
 # unit:    the usual unit, assumed where a file gives none; mg/L unless stated.
 # range:   the physical range in that unit; from zero upwards unless stated.
@@ -71,6 +71,7 @@ fractions: {dissolved: dissolved, diss: dissolved, filtered: dissolved, soluble:
 # ions:    names that mean another form unless they say otherwise.
 # codes:   USGS parameter codes.
 # solute:  filtering does not change it, so its dissolved fraction is the same indicator.
+# reversible: it has no lower bound in data that is often negative, as tidal flow is.
 indicators:
   DO:
     names: "oxygen | O2 | ODO | LDO | HDO | RDO | D.O. | dissolved oxygen DO | optical DO | sauerstoff | oxygène dissous | oxígeno disuelto | 溶解氧"
@@ -84,7 +85,7 @@ indicators:
     solute: true
   pH: {names: "pH值 | pH wert | 酸碱度", codes: "00400 | 00403", unit: "", range: [0, 14], solute: true}
   temperature:
-    names: "temp | wtemp | watertemp | WT | Tw | temperatur | wassertemperatur | température | temperatura | 水温 | 温度"
+    names: "temp | T | wtemp | watertemp | WT | Tw | temperatur | wassertemperatur | température | temperatura | 水温 | 温度"
     codes: "00010 | 00011"
     unit: °C
     range: [-5, 100]
@@ -139,8 +140,8 @@ indicators:
   turbidity: {names: "turb | tur | turbidityNTU | trübung | 浊度 | 浑浊度", codes: "00076 | 63680", unit: NTU}
   salinity: {names: "sal | 盐度", codes: "00480", unit: ppt}
   chlorophyll: {names: "chlorophyll a | chl | chla | chl a | 叶绿素 | 叶绿素a | 叶绿素α", codes: "32209 | 32316 | 70953", unit: µg/L}
-  # Tidal reaches flow both ways.
-  flow: {names: "discharge | streamflow | stream flow | flow rate | Q | abfluss | 流量", codes: "00060 | 00061", unit: m³/s, range: [null, null]}
+  flow: {names: "discharge | streamflow | stream flow | flow rate | Q | abfluss | 流量", codes: "00060 | 00061", unit: m³/s, reversible: true}
+  level: {names: "stage | gage height | gauge height | wasserstand | 水位", codes: "00065", unit: m, range: [null, null]}
   E.coli: {names: "escherichia coli | 大肠杆菌", codes: "31633 | 50468", unit: /100 mL}
   faecal-coliforms: {names: "faecal coliform | fecal coliform | fecal coliforms | FC | 粪大肠菌群", codes: "31616 | 31625", unit: /100 mL}
   total-coliforms: {names: "coliform | coliforms | 总大肠菌群", codes: "31501", unit: /100 mL}

@@ -1,0 +1,175 @@
+"""Which column of a sheet plays which role."""
+
+import re
+
+import pandas as pd
+
+from wqjax.data.account import some_of
+from wqjax.data.formats import FORMATS, ROLES, Options, keys_of, name_key
+from wqjax.data.sheets import DATE_LIKE, NoTable, Sheet, cell_text
+from wqjax.data.times import NUMERIC_DATE, TIME_OF_DAY
+from wqjax.data.vocabulary import folded, interpret
+from wqjax.errors import InputError
+
+LONG_ONLY = (
+    "variable",
+    "value",
+    "unit",
+    "indicator",
+    "definition",
+    "fraction",
+    "form",
+    "statistic",
+    "limit",
+    "limit_unit",
+)
+DATE_PARTS = ("year", "month", "week", "day", "minute")
+
+Roles = dict[str, str]
+
+
+def find_roles(sheet: Sheet, options: Options) -> Roles:
+    """The column for each role of `formats.yaml` that the sheet has. A long table has `variable` and `value`."""
+    columns_by_key: dict[str, list[str]] = {}
+    for column in sheet.cells:
+        columns_by_key.setdefault(name_key(str(column)), []).append(str(column))
+    named = {
+        role: [name for key in keys for name in columns_by_key.get(key, [])] for role, keys in ROLES.items()
+    }
+    roles = _time_roles(sheet, named, options)
+    flags = {"station": "station", "variable": "variable_column", "value": "value_column"}
+    for role, option in flags.items():
+        if wanted := getattr(options, option):
+            roles[role] = _column(sheet, wanted, f"--{option.replace('_', '-')}")
+    for role in ("station", "zone", "sample", *LONG_ONLY):
+        free = [
+            name for name in named[role] if name not in roles.values() and sheet.cells[name].notna().any()
+        ]
+        if role == "variable":
+            free = [
+                name for name in free if not _mostly(sheet.cells[name], r"[-<>]?\d*([.,]\d+|\d)(?<!\d{5})$")
+            ]
+        if free and role not in roles:
+            roles[role] = free[0]
+    roles = _settle_shape(sheet, roles)
+    if "station" not in roles and (station := _likely_station(sheet, roles, named["place"])):
+        roles["station"] = station
+    return roles
+
+
+def from_preamble(sheet: Sheet, what: str) -> str:
+    """The station or zone that a line above the header states, or ""."""
+    keys = keys_of(FORMATS["preamble"][what])
+    for row in sheet.preamble:
+        parts = re.split(r"\s*[:=：\t]+\s*", "\t".join(filter(None, map(cell_text, row))), maxsplit=1)
+        if len(parts) == 2 and name_key(parts[0]) in keys:
+            return parts[1].split("\t")[0]
+    return ""
+
+
+def _column(sheet: Sheet, wanted: str, flag: str) -> str:
+    names = list(map(str, sheet.cells))
+    for name in [wanted] * (wanted in names) + [name for name in names if folded(name) == folded(wanted)]:
+        return name
+    raise NoTable(f"{sheet.place} has no column {wanted!r}. Give {flag} one of: {some_of(names, 30)}.")
+
+
+def _some_cells(column: pd.Series) -> list[str]:
+    """Distinct cells from all along a column, leaving out those without a letter or digit."""
+    spaced = column.iloc[:: len(column) // 200 + 1].dropna()
+    cells = spaced if len(spaced) > 20 else column.dropna().iloc[:200]
+    return [text for text in dict.fromkeys(map(cell_text, cells.tolist())) if re.search(r"\w", text)]
+
+
+def _mostly(column: pd.Series, *patterns: str | re.Pattern[str]) -> bool:
+    cells = [folded(cell) for cell in _some_cells(column)]
+    return 2 * sum(any(re.match(each, cell) for each in patterns) for cell in cells) >= len(cells) > 0
+
+
+def _time_roles(sheet: Sheet, named: dict[str, list[str]], options: Options) -> Roles:
+    cells, names = sheet.cells, list(map(str, sheet.cells))
+    date = None
+    if options.time:
+        whole = folded(options.time) in map(folded, names)
+        date, *clock = [
+            _column(sheet, name, "--time")
+            for name in ([options.time] if whole else options.time.split(",", 1))
+        ]
+        if clock:
+            return {"time": date, "clock": clock[0]}
+    date = date or next(
+        (name for name in named["time"] if _mostly(cells[name], DATE_LIKE, NUMERIC_DATE)), None
+    )
+    parts = {role: named[role][0] for role in (*DATE_PARTS, "clock") if named[role]}
+    if date is None and {"year", "month", "day"} <= set(parts):
+        return parts
+    if date is None:
+        dated = [name for name in names if _mostly(cells[name], DATE_LIKE)]
+        date = next((name for name in dated if _mostly(cells[name], r".*\d\d.*\d\d")), None)
+    if date is None and "year" in parts and ("month" in parts or "day" not in parts):
+        return parts
+    if date is None:
+        raise NoTable(
+            f"{sheet.place} has no time column among {some_of(names, 12)}. "
+            "Add a column of dates such as 2024-01-31, or name yours with --time."
+        )
+    beside = names[names.index(date) + 1 :][:1]
+    clocks = [name for name in named["clock"] if _mostly(cells[name], TIME_OF_DAY, r".*\d:\d\d")]
+    clocks += [name for name in beside if _mostly(cells[name], r"\d\d?:\d\d")]
+    if _mostly(cells[date], r".*[\st](?!00:00(:00)?$)\d\d?:\d\d"):
+        clocks = []
+    clock_roles = [("clock", name) for name in clocks if name != date][:1]
+    return dict(
+        [("time", date), *clock_roles, *[("minute", name) for name in named["minute"][:1] if clock_roles]]
+    )
+
+
+def _settle_shape(sheet: Sheet, roles: Roles) -> Roles:
+    """Long where a column's cells name the variables; otherwise wide, with a variable in each column."""
+
+    def names_indicators(name: str) -> bool:
+        if pd.api.types.is_numeric_dtype(sheet.cells[name]):
+            return False
+        cells = _some_cells(sheet.cells[name])
+        return 2 * sum(len(cell) > 1 and bool(interpret(cell).indicator) for cell in cells) > len(cells)
+
+    others = [name for name in map(str, sheet.cells) if name not in roles.values()]
+    if (
+        "value" in roles
+        and "variable" not in roles
+        and (found := next(filter(names_indicators, others), None))
+    ):
+        roles = roles | {"variable": found}
+    if "value" in roles and ("variable" in roles or "unit" in roles):
+        return roles
+    if "variable" in roles and names_indicators(roles["variable"]):
+        raise InputError(
+            f"{sheet.place} lists variables in {roles['variable']!r}, but no column is called value or result. "
+            "Name it with --value-column."
+        )
+    return {role: name for role, name in roles.items() if role not in LONG_ONLY}
+
+
+def _likely_station(sheet: Sheet, roles: Roles, places: list[str]) -> str | None:
+    """A column with no usual name for a station, which still tells stations apart."""
+    cells = sheet.cells
+    key = [
+        roles[role]
+        for role in ("time", "clock", "zone", *DATE_PARTS, "variable", "fraction", "sample")
+        if role in roles
+    ]
+    others = [
+        name for name in map(str, cells) if name not in roles.values() and not interpret(name).indicator
+    ]
+    hinted = [name for name in others if re.search(r"station|site|location|站|断面", folded(name))]
+    worded = [name for name in others if _mostly(cells[name], r"(?!nan$|nd$|<).*[^\W\d_e]")]
+    if not (places or hinted or worded):
+        return None
+    repeats = cells.duplicated(key).sum()
+    for name in dict.fromkeys(hinted + places + worded):
+        kinds = cells[name].nunique()
+        separates = repeats > len(cells) / 4 and cells.duplicated([*key, name]).sum() < repeats / 4
+        is_place = (name in places and not repeats) or (name in hinted and name in worded)
+        if (separates and kinds < len(cells)) or (is_place and 0 < kinds <= len(cells) / 2):
+            return name
+    return None

@@ -1,0 +1,149 @@
+"""One sheet into readings: a station and a time for each row, and the values found in it."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Float64, Int, Int8, UInt64
+
+from wqjax.data.account import Account, some_of
+from wqjax.data.formats import FORMATS, Options, pattern
+from wqjax.data.layout import DATE_PARTS, Roles, find_roles, from_preamble
+from wqjax.data.sheets import NoTable, Sheet, cell_text, cells_where, spread, text_column
+from wqjax.data.times import add_years, read_times
+from wqjax.data.variables import Series, is_tidy, read_long, read_wide
+from wqjax.data.vocabulary import folded, words
+from wqjax.errors import InputError
+
+_EXCLUSIONS = [
+    (rule["reason"], pattern(rule["column"]), pattern(rule["cell"])) for rule in FORMATS["exclusions"]
+]
+_DATE_IN_TITLE = re.compile(r"[\s_.-]*(?<!\d)((?:19|20)\d\d)(?:[_.-]?\d\d){0,2}(?!\d)")
+
+
+@dataclass
+class Readings:
+    """Rows, and the cells that hold a reading. `sample` tells apart the replicates of a station and time."""
+
+    station: pd.Categorical
+    time: np.ndarray
+    offset: Float[np.ndarray, " row"] | None
+    sample: UInt64[np.ndarray, " row"] | None
+    series: list[Series]
+    row: Int[np.ndarray, " cell"]
+    which: Int[np.ndarray, " cell"]
+    value: Float64[np.ndarray, " cell"]
+    sign: Int8[np.ndarray, " cell"]
+    is_wide: bool
+    dayfirst: bool | None
+
+
+def read_sheet(sheet: Sheet, options: Options, account: Account) -> Readings:
+    if not sheet.cells.iloc[:1000].notna().any(axis=None) and not sheet.cells.notna().any(axis=None):
+        raise NoTable(f"{sheet.place} has a header but no rows of data. Export it again, with its readings.")
+    roles = find_roles(sheet, options)
+    times = read_times(sheet, roles, from_preamble(sheet, "zone"), options)
+    is_wide = "value" not in roles
+    found = (read_wide if is_wide else read_long)(sheet, roles, options, account)
+    present = ~np.isnan(found.values) | (found.signs != 0)
+    kept = present.any(axis=1)
+    if not kept.any():
+        raise NoTable(
+            f"{sheet.place} has no numbers to read in {some_of(list(map(str, sheet.cells)), 12)}. "
+            "Give a table with a column for each variable, or with variable and value columns."
+        )
+    time = times.local
+    station = _stations(sheet, roles, time, account)
+    if times.yearless and options.year is not None:
+        series = station.codes.astype(np.int64) * len(found.series) + found.which[:, 0]
+        time = add_years(time, series, options.year)
+
+    unreadable = kept & np.isnat(time)
+    time_columns = [roles[role] for role in ("time", *DATE_PARTS[:-1], "clock", "minute") if role in roles]
+    first_unreadable = " ".join(
+        cell_text(sheet.cells[name].iloc[int(unreadable.argmax())]) for name in time_columns
+    )
+    if unreadable.sum() > kept.sum() / 2:
+        raise InputError(
+            f"{sheet.at(int(unreadable.argmax()))}: {first_unreadable[:60]!r} is not a time, like most of "
+            f"{' and '.join(time_columns)}. Write times as 2024-01-31 14:30, or name their column with --time."
+        )
+    reasons = [("no readable time", unreadable), ("no station", station == ""), *_exclusions(sheet)]
+    for reason, rows in reasons:
+        rows = rows & kept
+        detail = f", {first_unreadable[:60]!r}" if reason == "no readable time" else ""
+        account.leave_out(rows.sum(), "row", reason, sheet.at(int(rows.argmax())) + detail)
+        kept &= ~rows
+    _note_roles(roles, time_columns, account)
+
+    rows = np.flatnonzero(kept)
+    present &= kept[:, None]
+    return Readings(
+        station=station[rows],
+        time=time[rows],
+        offset=None if times.offsets is None else times.offsets[rows],
+        sample=None if (sample := _samples(sheet, roles)) is None else sample[rows],
+        series=found.series,
+        row=np.repeat(np.arange(len(rows), dtype=np.int32), present.sum(axis=1)[rows]),
+        which=np.broadcast_to(found.which, present.shape)[present],
+        value=found.values[present],
+        sign=found.signs[present],
+        is_wide=is_wide,
+        dayfirst=times.dayfirst,
+    )
+
+
+def _stations(sheet: Sheet, roles: Roles, time: np.ndarray, account: Account) -> pd.Categorical:
+    if "station" not in roles:
+        name = from_preamble(sheet, "station") or _without_dates(sheet.title, time) or "station"
+        account.note("A table without a station column is one station, named by its preamble, sheet or file.")
+        return spread([name], np.zeros(len(time), np.int8))
+    station = text_column(sheet.cells[roles["station"]])
+    blank = station == ""
+    # Merged cells: each station is named once, on the first row of its block.
+    if blank.sum() >= len(blank) / 2 and not blank[0] and len(station.categories) - 1 == (~blank).sum():
+        account.note("A blank station repeats the one above it.")
+        return station[np.maximum.accumulate(np.where(blank, 0, np.arange(len(blank))))]
+    return station
+
+
+def _without_dates(title: str, time: np.ndarray) -> str:
+    """`creek-2019` as `creek` if it holds that year, so that a station's yearly files make one series."""
+    years = set(pd.DatetimeIndex(time).year.unique())
+    return _DATE_IN_TITLE.sub(lambda found: "" if int(found[1]) in years else found[0], title).strip(" _-.")
+
+
+def _exclusions(sheet: Sheet) -> list[tuple[str, Bool[np.ndarray, " row"]]]:
+    labels = {str(name): " ".join(words(str(name))) for name in sheet.cells}
+    found = []
+    for reason, column, cell in _EXCLUSIONS:
+        for name in (name for name, label in labels.items() if column.fullmatch(label)):
+            distinct = sheet.cells[name].drop_duplicates()
+            hits = cells_where(text_column(distinct), lambda text, cell=cell: cell.fullmatch(folded(text)))
+            if hits.any():
+                found.append((reason, sheet.cells[name].isin(distinct[hits]).to_numpy()))
+    return found
+
+
+def _samples(sheet: Sheet, roles: Roles) -> UInt64[np.ndarray, " row"] | None:
+    if is_tidy(sheet):
+        return np.arange(len(sheet.cells), dtype=np.uint64)
+    if "sample" not in roles:
+        return None
+    return pd.util.hash_pandas_object(
+        pd.Series(text_column(sheet.cells[roles["sample"]])), index=False
+    ).to_numpy()
+
+
+def _note_roles(roles: Roles, time_columns: list[str], account: Account) -> None:
+    chosen = {"time": " + ".join(time_columns)}
+    chosen |= {
+        role: roles[role]
+        for role in ("station", "zone", "sample", "variable", "value", "unit")
+        if role in roles
+    }
+    shape = "long" if "value" in roles else "wide"
+    account.note(
+        f"A {shape} table: " + ", ".join(f"{role} from {name!r}" for role, name in chosen.items()) + "."
+    )

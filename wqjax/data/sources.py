@@ -1,0 +1,233 @@
+"""Paths, archives, workbooks and DataFrames into sheets."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+
+from wqjax.data.account import NO_READINGS, Account
+from wqjax.data.delimited import read_delimited
+from wqjax.data.formats import Options
+from wqjax.data.sheets import NoTable, Row, Sheet, cell_text, check_width, column_names, find_header, frame_of
+from wqjax.errors import InputError
+
+MAX_BYTES = 2 * 2**30
+MAX_CELLS = 500_000_000
+MAX_WORKBOOK_CELLS = 50_000_000
+TABLE_SUFFIXES = {
+    ".csv",
+    ".tsv",
+    ".tab",
+    ".txt",
+    ".dat",
+    ".rdb",
+    ".xlsx",
+    ".xlsm",
+    ".xls",
+    ".parquet",
+    ".pq",
+    ".zip",
+}
+_DECOMPRESSORS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
+    ".gz": (b"\x1f\x8b", gzip.open),
+    ".bz2": (b"BZh", bz2.open),
+    ".xz": (b"\xfd7zXZ", lzma.open),
+    ".zst": (b"\x28\xb5\x2f\xfd", partial(pa.input_stream, compression="zstd")),
+}
+_ZIP, _PARQUET, _OLD_EXCEL = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
+
+
+def list_files(path: Path, account: Account) -> list[Path]:
+    """A file itself, or the tables in a folder and its subfolders."""
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise InputError(f"{path}: no such file or folder. Check the path.")
+    tables = []
+    for folder, subfolders, names in os.walk(path):
+        # A run kept beside its data holds tables of forecasts, which are not readings.
+        subfolders[:] = sorted(
+            name for name in subfolders if name[0] != "." and not Path(folder, name, "run.json").exists()
+        )
+        files = [Path(folder, name) for name in sorted(names)]
+        tables += [file for file in files if file.is_file() and _is_table(file, account)]
+    if not tables:
+        raise InputError(f"{path} holds no CSV, TSV, RDB, Excel or Parquet file. Name the files themselves.")
+    return tables
+
+
+def read_file(path: Path, options: Options, account: Account) -> list[Sheet]:
+    place = str(path)
+    _check_size(path.stat().st_size, place)
+    with _blaming(place), path.open("rb") as file:
+        return list(_read_stream(file, place, _title(path), options, account))
+
+
+def read_frame(frame: pd.DataFrame, place: str = "The DataFrame", title: str = "station") -> Sheet:
+    """A DataFrame, whose index counts as columns if it has names or holds times."""
+    check_width(frame.shape[1], place)
+    if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex) or any(frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    names = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame.columns]
+    return Sheet(place, title, frame.set_axis(column_names(names), axis=1).reset_index(drop=True))
+
+
+def _read_stream(
+    file: IO[bytes], place: str, title: str, options: Options, account: Account, in_archive: bool = False
+) -> Iterator[Sheet]:
+    content = _unpacked(file, place)
+    if content.startswith(_PARQUET):
+        yield _read_parquet(content, place, title)
+    elif content.startswith(_OLD_EXCEL):
+        yield from _read_workbook(_old_excel_sheets(content), place, title, options, account)
+    elif not content.startswith(_ZIP):
+        yield from read_delimited(content, place, title, options)
+    else:
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        _check_size(sum(member.file_size for member in archive.infolist()), place)
+        if "xl/workbook.xml" in archive.namelist():
+            yield from _read_workbook(_excel_sheets(content, place), place, title, options, account)
+            return
+        if in_archive:
+            raise InputError(f"{place} is an archive inside an archive. Unpack it first.")
+        for name in sorted(archive.namelist()):
+            if not name.endswith("/") and _is_table(PurePath(name), account):
+                try:
+                    inner = f"{place}/{name}"
+                    yield from _read_stream(
+                        archive.open(name), inner, _title(PurePath(name)), options, account, True
+                    )
+                except NoTable:
+                    account.skip(inner, "table", NO_READINGS)
+
+
+def _unpacked(file: IO[bytes], place: str) -> bytes:
+    start = file.read(8)
+    file.seek(0)
+    for magic, decompress in _DECOMPRESSORS.values():
+        if start.startswith(magic):
+            packed, size = file.read(), 0
+            # Measured before it is kept, so that a file which unpacks beyond the limit takes no memory.
+            stream = decompress(io.BytesIO(packed))
+            while chunk := stream.read(1 << 24):
+                size += len(chunk)
+                _check_size(size, place)
+            return decompress(io.BytesIO(packed)).read()
+    return file.read()
+
+
+def _read_parquet(content: bytes, place: str, title: str) -> Sheet:
+    import pyarrow.parquet
+
+    file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
+    _check_cells(file.metadata.num_rows * file.metadata.num_columns, MAX_CELLS, place)
+    return read_frame(file.read().to_pandas(), place, title)
+
+
+def _excel_sheets(content: bytes, place: str) -> dict[str, list[Row]]:
+    import openpyxl
+
+    sheets: dict[str, list[Row]] = {}
+    cells = 0
+    with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which do not matter here
+        for sheet in openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # some programs record a wrong size, which would cut the table short
+            sheets[sheet.title] = []
+            for row in sheet.iter_rows(values_only=True):
+                cells += len(row) + 1
+                _check_cells(cells, MAX_WORKBOOK_CELLS, place)
+                sheets[sheet.title].append([_excel_text(cell) for cell in row])
+    return sheets
+
+
+def _old_excel_sheets(content: bytes) -> dict[str, list[Row]]:
+    frames = pd.read_excel(
+        io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="xlrd"
+    )
+    return {
+        str(name): [[_excel_text(cell) for cell in row] for row in frame.itertuples(index=False)]
+        for name, frame in frames.items()
+    }
+
+
+def _excel_text(cell: Any) -> str:
+    # An exponent marks a stored 1.234 as a number, whatever decimal mark the cells typed as text use.
+    three_decimals = isinstance(cell, float) and f"{cell:.3f}" == str(cell)
+    return f"{cell}e0" if three_decimals else cell_text(cell)
+
+
+def _read_workbook(
+    sheets: dict[str, list[Row]], place: str, title: str, options: Options, account: Account
+) -> Iterator[Sheet]:
+    headers = {name: find_header(rows[:5_000], options) for name, rows in sheets.items() if rows}
+    several = sum(bool(header and header.likelihood[0]) for header in headers.values()) > 1
+    for name, header in headers.items():
+        where = f"{place}, sheet {name}"
+        if header is None:
+            account.skip(where, "table", NO_READINGS)
+            continue
+        rows = sheets[name]
+        width = max(len(row) for row in rows if any(row))
+        check_width(width, where)
+        _check_cells(width * len(rows), MAX_WORKBOOK_CELLS, where)
+        header.names[:] = column_names([*rows[header.row], *[""] * width][:width])
+        cells = frame_of(rows[header.first_data_row :], header, where)
+        yield Sheet(where, name if several else title, cells, rows[: header.row], header.units)
+
+
+def _without_compression(path: PurePath) -> PurePath:
+    return path.with_suffix("") if path.suffix.lower() in _DECOMPRESSORS else path
+
+
+def _title(path: PurePath) -> str:
+    return cell_text(os.fsencode(_without_compression(path).stem).decode(errors="replace"))
+
+
+def _is_table(path: PurePath, account: Account) -> bool:
+    if path.name.startswith((".", "~$")):
+        return False
+    if _without_compression(path).suffix.lower() not in TABLE_SUFFIXES:
+        account.skip(str(path), "file", "not named as a table")
+        return False
+    return True
+
+
+def _check_size(size: int, place: str) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"{place} holds over {MAX_BYTES / 2**30:g} GiB, the limit for one file once unpacked. "
+            "Split it, or save it as Parquet."
+        )
+
+
+def _check_cells(cells: int, limit: int, place: str) -> None:
+    if cells > limit:
+        raise InputError(f"{place} has over {limit:,} cells, the limit for such a file. Split it.")
+
+
+@contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    """Name the file when a library fails on it: each has many exceptions of its own for a damaged one."""
+    try:
+        yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except ImportError as error:
+        raise InputError(
+            f"{place} needs a package that is missing ({error}). Install it, or use CSV."
+        ) from None
+    except Exception as error:
+        raise InputError(
+            f"{place} is damaged or cut short ({error}). Download or export it again."
+        ) from error
