@@ -3,55 +3,60 @@
     python benchmarks/estimation.py FOLDER [--test-from 2014-01-01] [--only accuracy|throughput]
 
 FOLDER holds monitoring files with the six inputs of the DOE index and any of `PREDICTORS`.
-Every model gets the same samples and all the cores that this process may use.
+Every model gets the same samples, the same features and all the cores that this process may use.
 """
 
 import argparse
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 
+from wqjax.indices.estimation.metrics import index_errors
+from wqjax.indices.estimation.model import side_by_side
 from wqjax.indices.estimation.published import make_regressor
 from wqjax.indices.estimation.settings import EstimateSettings
-from wqjax.indices.estimation.study import Examples, Trial, summarise
+from wqjax.indices.estimation.study import summarise
+from wqjax.indices.estimation.trial import Examples, Trial
 
 PREDICTORS = (
     *("conductivity", "salinity", "turbidity", "total-solids", "NO3-N", "chloride", "PO4-P"),
     *("As", "Cr", "Zn", "Fe", "E.coli", "faecal-coliforms"),
 )
-PROBE = ("DO", "DO-sat", "pH", "temperature", "month")
+CASES: dict[str, dict[str, Any]] = {
+    "laboratory": {},
+    "with probe": {"probe": ("DO", "DO-sat", "pH", "temperature", "month")},
+    "each sample alone": {"history": False},
+}
 OURS, PEERS = ("blend", "multitask"), ("random-forest", "xgboost")
 # Lower in error than the published forest, which tries every input at each fork, and faster.
-FOREST_SETTINGS = {"n_estimators": 200, "max_features": 0.4, "min_samples_leaf": 2}
+FOREST_SETTINGS = {"n_estimators": 200, "max_features": 0.33, "min_samples_leaf": 2}
 PREDICTED_SAMPLES = 100_000
-PREDICTION_REPEATS = 3
+REPEATS = 3
 
 
 class TunedTrial(Trial):
-    def fit_regressor(self, name: str, rows: np.ndarray, checkpoints: Path | None = None) -> Any:
+    def fit_regressor(self, name: str, checkpoints: Path | None = None) -> Any:
         if name != "random-forest":
-            return super().fit_regressor(name, rows, checkpoints)
-        pipeline = make_regressor(name, self.settings.seed)
+            return super().fit_regressor(name, checkpoints)
+        pipeline, rows = make_regressor(name, self.settings.seed), self.split.train
         pipeline[-1].set_params(**FOREST_SETTINGS)
-        return pipeline.fit(self.inputs.to_numpy()[rows], self.examples.index[rows])
+        return pipeline.fit(side_by_side(*self.features(rows)), self.examples.index[rows])
 
 
-def accuracy(folder: Path, test_from: str | None = None, **options: Any) -> list[dict[str, Any]]:
-    """Each model's scores on each split, without and with a field probe."""
-    settings = _settings(test_from=test_from, **options)
-    examples, rows = Examples.read(folder, settings), []
-    for case, probe in {"laboratory": (), "with probe": PROBE}.items():
+def accuracy(folder: Path, cases: Sequence[str] = tuple(CASES), **options: Any) -> list[dict[str, Any]]:
+    """Each model's scores on each split. `options` are settings of `wqjax estimate`."""
+    examples, rows = Examples.read(folder, _settings(**options)), []
+    for case in cases:
         for split in ("random", "time", "station"):
-            trial = TunedTrial.of(examples, settings.model_copy(update={"probe": probe}), split)
+            trial = TunedTrial.of(examples, _settings(**options, **CASES[case]), split)
             for model in ("blend", *PEERS, "smote-forest"):
-                rows.append(
-                    {"case": case, "split": split, "model": model, **summarise(trial.test(model, None))}
-                )
+                rows.append({"case": case, "split": split, "model": model, **summarise(trial.test(model))})
     return rows
 
 
@@ -60,16 +65,16 @@ def throughput(folder: Path, **options: Any) -> list[dict[str, Any]]:
     settings = _settings(**options)
     trial = TunedTrial.of(Examples.read(folder, settings), settings, "random")
     train, test = trial.split
-    many = trial.inputs.to_numpy()[np.resize(test, PREDICTED_SAMPLES)]
+    repeated = np.arange(PREDICTED_SAMPLES) % len(test)
+    inputs, usual = (None if part is None else part[repeated] for part in trial.features(test))
     seconds, errors = {}, {}
     for name in (*OURS, *PEERS):
-        _forget_compiled_programs()
-        seconds["fit", name], model = _timed(functools.partial(trial.fit_regressor, name, train))
-        predictions = [_timed(functools.partial(model.predict, many)) for _ in range(PREDICTION_REPEATS)]
-        seconds["predict", name] = min(taken for taken, _ in predictions)
-        errors[name] = np.sqrt(
-            np.mean((model.predict(trial.inputs.to_numpy()[test]) - trial.examples.index[test]) ** 2)
-        )
+        jax.clear_caches()
+        seconds["fit", name], model = _timed(trial.fit_regressor, name)
+        arguments = (inputs, usual) if name in OURS else (side_by_side(inputs, usual),)
+        times, estimates = zip(*(_timed(model.predict, *arguments) for _ in range(REPEATS)), strict=True)
+        seconds["predict", name] = min(times)
+        errors[name] = index_errors(trial.examples.index[test][repeated], estimates[0])["RMSE"]
     return [
         {
             "case": f"{step} {count:,} samples, {ours}",
@@ -80,7 +85,7 @@ def throughput(folder: Path, **options: Any) -> list[dict[str, Any]]:
             "RMSE": errors[ours],
             "peer_RMSE": errors[peer],
         }
-        for step, count in (("fit", len(train)), ("predict", len(many)))
+        for step, count in (("fit", len(train)), ("predict", PREDICTED_SAMPLES))
         for ours in OURS
         for peer in PEERS
     ]
@@ -90,15 +95,9 @@ def _settings(**options: Any) -> EstimateSettings:
     return EstimateSettings.resolve({"inputs": PREDICTORS, "skip_absent_inputs": True, **options})
 
 
-def _forget_compiled_programs() -> None:
-    import jax
-
-    jax.clear_caches()
-
-
-def _timed(work: Callable[[], Any]) -> tuple[float, Any]:
+def _timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     started = time.perf_counter()
-    result = work()
+    result = work(*arguments)
     return time.perf_counter() - started, result
 
 
@@ -111,7 +110,7 @@ def main() -> None:
     parser.add_argument("--only", choices=["accuracy", "throughput"])
     arguments = parser.parse_args()
     parts = {
-        "accuracy": functools.partial(accuracy, arguments.folder, arguments.test_from),
+        "accuracy": functools.partial(accuracy, arguments.folder, test_from=arguments.test_from),
         "throughput": functools.partial(throughput, arguments.folder),
     }
     for name in [arguments.only] if arguments.only else parts:

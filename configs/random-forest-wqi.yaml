@@ -5,6 +5,8 @@
 inputs: [conductivity, salinity, turbidity, dissolved-solids, NO3-N, chloride, PO4-P, As, Cr, Zn, Ca, Fe,
          K, Mg, Na, E.coli, total-coliforms, total-solids, faecal-coliforms]
 skip_absent_inputs: true
+# Each sample stands alone.
+history: false
 
 # The paper splits at random. The other two show how much that flatters.
 split: [random, time, station]

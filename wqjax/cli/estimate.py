@@ -47,6 +47,11 @@ def _list_option(flag: str, text: str) -> Any:
     "--select", type=int, metavar="N", help="Find the best 1 to N inputs; 0 skips it.  [default: 5]"
 )
 @click.option("--sensitivity/--no-sensitivity", default=None, help="Refit a forest without each input.")
+@click.option(
+    "--history/--no-history",
+    default=None,
+    help="Also use the inputs of each station's earlier samples.  [default: history]",
+)
 @non_detects_option
 @use_option
 @click.option("--config", type=click.Path(dir_okay=False, path_type=Path), help="A YAML file of settings.")

@@ -15,6 +15,7 @@ from wqjax.errors import InputError
 
 log = logging.getLogger("wqjax")
 
+VISIT = ["station", "time"]
 NonDetects = Literal["limit", "half", "zero"]
 SHARE_OF_LIMIT = {"limit": 1.0, "half": 0.5, "zero": 0.0}
 # Water holds about 15 mg/L of oxygen at most, or twice that in a bloom.
@@ -59,7 +60,7 @@ class Samples:
         parts = [table["station"], table["time"], observations.replicate]
         self._sample = table.groupby(parts, observed=True, sort=False).ngroup().to_numpy()
         firsts = np.flatnonzero(~pd.Series(self._sample).duplicated())
-        self.keys = table[["station", "time"]].iloc[firsts].astype({"station": str}).reset_index(drop=True)
+        self.keys = table[VISIT].iloc[firsts].astype({"station": str}).reset_index(drop=True)
         self.variables = describe_variables(table)
         self._rows = table.groupby("variable", observed=True).indices
         self._values = table["value"].to_numpy(np.float64)

@@ -7,22 +7,24 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import safetensors.numpy
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, UInt8
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from wqjax.indices import doe
 from wqjax.indices.estimation.distribution import LEVELS, Histograms, fit_calibration
-from wqjax.indices.estimation.networks import Networks, fit_networks
+from wqjax.indices.estimation.networks import Networks, draws_per_row, fit_networks, thin
 from wqjax.indices.estimation.scaling import Scaling
 from wqjax.indices.estimation.splits import Split, make_folds
 from wqjax.indices.estimation.trees import Trees, fit_trees
+from wqjax.models.index_network import Evidence
 from wqjax.storage.estimators import load_estimator, save_estimator
 from wqjax.storage.files import atomic
 
 ARRAYS_FILE = "network.safetensors"
-MIN_SAMPLES_WITH_SAME_GAPS = 20
+# Gaps count as familiar where this many training samples, and this share of them, had the same ones.
+FAMILIAR_SAMPLES, FAMILIAR_SHARE = 20, 0.005
 # A class rarer than this is favoured no further, which keeps a very unlikely class from being named.
 RAREST_SHARE = 0.05
 
@@ -54,10 +56,10 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
         self,
         *,
         trees: bool = True,
-        folds: int = 6,
+        folds: int = 4,
         width: int = 128,
         depth: int = 3,
-        steps: int = 6000,
+        steps: int = 5000,
         random_state: int = 0,
     ) -> None:
         self.trees, self.folds, self.random_state = trees, folds, random_state
@@ -69,10 +71,18 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
         return tags
 
     def fit(
-        self, X: Any, y: Any, *, sub_indices: Any = None, groups: Any = None, checkpoints: Path | None = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        usual: Any = None,
+        sub_indices: Any = None,
+        groups: Any = None,
+        checkpoints: Path | None = None,
     ) -> Self:
         """Learn the index `y`, and with `sub_indices` (samples by six) those too.
 
+        `usual`, shaped like `X`, has each input's usual level at the sample's station.
         Samples of one of `groups` stay in one fold: pass stations to calibrate for unseen stations.
         Training is saved in, and resumed from, the folder `checkpoints`.
         """
@@ -83,8 +93,13 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
         folds = make_folds(np.arange(len(index)) if groups is None else np.asarray(groups), self.folds, seed)
         parts = np.full((len(index), len(doe.WEIGHTS)), np.nan) if sub_indices is None else sub_indices
         self.scaling_ = Scaling.fit(inputs)
+        evidence = self._evidence(inputs, usual)
+        gaps, counts = np.unique(_gaps(evidence), axis=0, return_counts=True)
+        enough = min(max(FAMILIAR_SAMPLES, FAMILIAR_SHARE * len(index)), counts.max())
+        self.known_gaps_ = gaps[counts >= enough]
+        evidence = evidence._replace(withheld=~self._familiar(evidence))
         self.networks_ = fit_networks(
-            self.scaling_.standardise(inputs),
+            evidence,
             np.column_stack([index, parts]),
             folds,
             width=self.width,
@@ -93,28 +108,29 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
             seed=seed,
             checkpoints=checkpoints,
         )
-        self.trees_ = fit_trees(self.scaling_.logs(inputs), index, folds, seed) if self.trees else None
-        gaps, counts = np.unique(np.isnan(inputs), axis=0, return_counts=True)
-        self.known_gaps_ = gaps[counts >= min(MIN_SAMPLES_WITH_SAME_GAPS, counts.max())]
+        self.trees_ = fit_trees(evidence, index, folds, seed) if self.trees else None
         # Rare classes matter as much as common ones, and the most probable class would seldom be one of them.
         class_counts = np.bincount(doe.classify(index), minlength=len(doe.CLASSES))
         self.class_weights_ = np.maximum(class_counts, RAREST_SHARE * len(index)) ** -0.5
-        self._validate_on(inputs, index, folds)
+        self._validate_on(evidence, index, folds)
         return self
 
-    def predict(self, X: Any) -> Float[np.ndarray, " sample"]:
-        return self.estimate(X, levels=()).value
+    def predict(self, X: Any, usual: Any = None) -> Float[np.ndarray, " sample"]:
+        return self.estimate(X, usual, levels=()).value
 
-    def estimate(self, X: Any, levels: Sequence[float] = (0.1, 0.9), *, withheld: bool = False) -> Estimates:
+    def estimate(
+        self, X: Any, usual: Any = None, *, levels: Sequence[float] = (0.1, 0.9), withheld: bool = False
+    ) -> Estimates:
         """The index, its quantiles at `levels`, its class, the chance of each class and the sub-indices.
 
         Set `withheld` where a test was dropped altogether, so that its absence is not read as a clue.
         """
         check_is_fitted(self)
         inputs = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
-        familiar = self._familiar(inputs) & (not withheld)
-        outputs = self.networks_.apply(self.scaling_.standardise(inputs), ~familiar)
-        trees = self.trees_.apply(self.scaling_.logs(inputs)) if self.trees_ else outputs.mean
+        evidence = self._evidence(inputs, usual)
+        familiar = self._familiar(evidence) & (not withheld)
+        outputs = self.networks_.apply(evidence._replace(withheld=~familiar))
+        trees = self.trees_.apply(evidence) if self.trees_ else outputs.mean
         shift = self.tree_weight_ * familiar * (trees - outputs.mean)
         histograms = Histograms(outputs.histogram, self.networks_.edges, shift)
 
@@ -178,30 +194,30 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
         self.tree_weight_, self.class_weights_ = facts["tree_weight"], arrays["class_weights"]
         return self
 
-    def _familiar(self, inputs: Float[np.ndarray, "sample input"]) -> Bool[np.ndarray, " sample"]:
+    def _evidence(self, inputs: Float[np.ndarray, "sample input"], usual: Any) -> Evidence:
+        usual = np.full(inputs.shape, np.nan) if usual is None else np.asarray(usual, np.float64)
+        return Evidence(
+            self.scaling_.standardise(inputs), self.scaling_.standardise(usual), np.zeros(len(inputs), bool)
+        )
+
+    def _familiar(self, evidence: Evidence) -> Bool[np.ndarray, " sample"]:
         """Whether training had samples with the same gaps. Trees take an arbitrary branch at a new gap."""
-        new, known = (np.packbits(gaps, axis=1) for gaps in (np.isnan(inputs), self.known_gaps_))
-        as_word = f"S{known.shape[1]}"
-        return np.isin(np.ascontiguousarray(new).view(as_word), known.view(as_word)).ravel()
+        as_word = f"S{self.known_gaps_.shape[1]}"
+        return np.isin(_gaps(evidence).view(as_word), self.known_gaps_.view(as_word)).ravel()
 
     def _validate_on(
-        self,
-        inputs: Float[np.ndarray, "sample input"],
-        index: Float[np.ndarray, " sample"],
-        folds: list[Split],
+        self, evidence: Evidence, index: Float[np.ndarray, " sample"], folds: list[Split]
     ) -> None:
         """Set the trees' weight, and one calibration for familiar gaps and another for new ones."""
-        rng = np.random.default_rng(self.random_state)
-        thinned = np.where(rng.random(inputs.shape) < rng.random((len(inputs), 1)), np.nan, inputs)
-        whole, thin = self.scaling_.standardise(inputs), self.scaling_.standardise(thinned)
-        logs, familiar = self.scaling_.logs(inputs), self._familiar(inputs)
+        draws = np.random.default_rng(self.random_state).random((len(index), draws_per_row(evidence)))
+        thinned = Evidence(*map(np.asarray, thin(evidence, draws, 1.0)))
         shares = np.empty((2, len(index), len(self.networks_.edges) - 1))
         network, trees = np.empty((2, len(index)))
         for member, (_, held) in enumerate(folds):
-            network[held], _, shares[0, held] = self.networks_.apply(whole[held], ~familiar[held], member)
-            shares[1, held] = self.networks_.apply(thin[held], np.ones(len(held), bool), member).histogram
-            trees[held] = self.trees_.apply(logs[held], member) if self.trees_ else network[held]
-        disagreement = familiar * (trees - network)
+            network[held], _, shares[0, held] = self.networks_.apply(evidence.take(held), member)
+            shares[1, held] = self.networks_.apply(thinned.take(held), member).histogram
+            trees[held] = self.trees_.apply(evidence.take(held), member) if self.trees_ else network[held]
+        disagreement = np.where(evidence.withheld, 0, trees - network)
         least_squares = np.linalg.lstsq(disagreement[:, None], index - network)[0]
         self.tree_weight_ = float(least_squares[0].clip(0, 1))
         shifts = [self.tree_weight_ * disagreement, np.zeros(len(index))]
@@ -210,3 +226,9 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
             for each, shift in zip(shares, shifts, strict=True)
         ]
         self.calibrations_ = np.stack([fit_calibration(each) for each in ranks])
+
+
+def _gaps(evidence: Evidence) -> UInt8[np.ndarray, "sample byte"]:
+    """Which inputs each sample lacks, and whether it lacks a past, as bits."""
+    flags = np.column_stack([np.isnan(evidence.values), np.isnan(evidence.usual).all(axis=1)])
+    return np.ascontiguousarray(np.packbits(flags, axis=1))

@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from wqjax.engine.members import Member
 from wqjax.engine.programs import FORWARD_CHUNKS, FORWARD_ROWS, apply_members
@@ -20,7 +20,7 @@ from wqjax.errors import InputError
 from wqjax.indices import doe
 from wqjax.indices.estimation.splits import Split
 from wqjax.models.dropout import Noise
-from wqjax.models.index_network import IndexNetwork
+from wqjax.models.index_network import Evidence, IndexNetwork
 
 BINS = 48
 # The histogram reaches this share of the training range past each end of it.
@@ -29,8 +29,8 @@ BIN_MARGIN = 0.1
 POINTS = 10.0
 TARGET_WEIGHTS = (1.0, *doe.WEIGHTS)
 HISTOGRAM_WEIGHT = 2.0
-# This share of the training rows loses a random share of its inputs, so that any subset works later.
-THINNED_ROWS = 0.2
+# This share of the training rows loses some of its evidence, so that any subset works later.
+THINNED_ROWS = 0.25
 LEARNING_RATE, WEIGHT_DECAY = 1e-2, 0.2
 SCHEDULE = Schedule(batch=256, steps_per_round=100, patience=10, averaging=0.998, max_gradient_norm=1.0)
 BLOCK_ROWS = FORWARD_CHUNKS * FORWARD_ROWS
@@ -39,7 +39,7 @@ BLOCK_ROWS = FORWARD_CHUNKS * FORWARD_ROWS
 class Examples(NamedTuple):
     """`targets` are the index and then its sub-indices, NaN where unknown. `place` is in histogram bins."""
 
-    inputs: Float[np.ndarray, "sample input"]
+    evidence: Evidence
     targets: Float[np.ndarray, "sample 7"]
     place: Float[np.ndarray, " sample"]
 
@@ -63,20 +63,15 @@ class Networks:
     def blueprint(self) -> Blueprint:
         return Blueprint.of(_network(self.inputs, self.width, self.depth, 0))
 
-    def apply(
-        self,
-        inputs: Float[np.ndarray, "sample input"],
-        withheld: Bool[np.ndarray, " sample"],
-        member: int | None = None,
-    ) -> Outputs:
+    def apply(self, evidence: Evidence, member: int | None = None) -> Outputs:
         """One member's outputs, or the mean of them all."""
         weights, blueprint = self.weights if member is None else self.weights[[member]], self.blueprint
-        parts = []
-        for start in range(0, len(inputs), BLOCK_ROWS):
+        parts, samples = [], len(evidence.values)
+        for start in range(0, samples, BLOCK_ROWS):
             # Blocks of one size compile once.
-            block = np.arange(start, start + BLOCK_ROWS).clip(max=len(inputs) - 1)
+            block = np.arange(start, start + BLOCK_ROWS).clip(max=samples - 1)
             rows = np.arange(block[-1] - start + 1)
-            outputs = apply_members(blueprint, _forward, weights, (inputs[block], withheld[block]), rows)
+            outputs = apply_members(blueprint, _forward, weights, evidence.take(block), rows)
             parts.append([each.mean(axis=0) for each in outputs])
         targets, histogram = (np.concatenate(each, dtype=np.float64) for each in zip(*parts, strict=True))
         targets = targets * POINTS + self.centres
@@ -86,7 +81,7 @@ class Networks:
 
 
 def fit_networks(
-    inputs: Float[np.ndarray, "sample input"],
+    evidence: Evidence,
     targets: Float[np.ndarray, "sample 7"],
     folds: Sequence[Split],
     *,
@@ -101,9 +96,10 @@ def fit_networks(
     margin = max(BIN_MARGIN * np.ptp(index), 1.0)
     edges = np.linspace(index.min() - margin, index.max() + margin, BINS + 1)
     place = (index - edges[0]) / (edges[1] - edges[0])
-    examples = Examples(inputs, ((targets - centres) / POINTS).astype(np.float32), place.astype(np.float32))
+    examples = Examples(evidence, ((targets - centres) / POINTS).astype(np.float32), place.astype(np.float32))
+    inputs = evidence.values.shape[1]
     seeds = [seed * len(folds) + number for number in range(len(folds))]
-    networks = [_network(inputs.shape[1], width, depth, each) for each in seeds]
+    networks = [_network(inputs, width, depth, each) for each in seeds]
     rounds = math.ceil(steps / SCHEDULE.steps_per_round)
     members = [
         Member(
@@ -114,7 +110,7 @@ def fit_networks(
     outcome = train(Blueprint.of(networks[0]), _loss, examples, members, SCHEDULE, folder=checkpoints)
     if (outcome.best_round == 0).any():
         raise InputError("The network diverged on these samples. Try another --seed, or --model xgboost.")
-    return Networks(width, depth, inputs.shape[1], outcome.weights, centres, edges)
+    return Networks(width, depth, inputs, outcome.weights, centres, edges)
 
 
 def _network(inputs: int, width: int, depth: int, seed: int) -> IndexNetwork:
@@ -122,18 +118,19 @@ def _network(inputs: int, width: int, depth: int, seed: int) -> IndexNetwork:
     return IndexNetwork(inputs, len(TARGET_WEIGHTS), BINS, width=width, depth=depth, rng=rng)
 
 
-def _forward(
-    network: IndexNetwork, data: tuple[Array, Array], rows: Int[Array, " batch"]
-) -> tuple[Array, Array]:
-    heads = network(*(each[rows] for each in data))
+def _forward(network: IndexNetwork, evidence: Evidence, rows: Int[Array, " batch"]) -> tuple[Array, Array]:
+    heads = network(evidence.take(rows))
     return heads.targets, jax.nn.softmax(heads.logits)
 
 
 def _loss(
     network: IndexNetwork, examples: Examples, rows: Int[Array, " batch"], noise: Noise | None
 ) -> tuple[Float[Array, " batch"], Float[Array, " batch"]]:
-    inputs, targets, place = jax.tree.map(lambda array: array[rows], examples)
-    heads = network(*_thin(inputs, noise))
+    evidence, targets, place = jax.tree.map(lambda array: array[rows], examples)
+    if noise is not None:
+        draws = noise.bits((len(rows), draws_per_row(evidence)), "evidence") / 2.0**32
+        evidence = thin(evidence, draws, noise.rate)
+    heads = network(evidence)
     errors = jnp.where(jnp.isnan(targets), 0, heads.targets - jnp.nan_to_num(targets))
     # A target smeared over neighbouring bins teaches the histogram that its bins are in order.
     smeared = jax.nn.softmax(-((jnp.arange(BINS)[None] + 0.5 - place[:, None]) ** 2))
@@ -141,11 +138,17 @@ def _loss(
     return errors**2 @ jnp.array(TARGET_WEIGHTS) + HISTOGRAM_WEIGHT * surprise, jnp.ones(len(rows))
 
 
-def _thin(
-    inputs: Float[Array, "batch input"], noise: Noise | None
-) -> tuple[Float[Array, "batch input"], Bool[Array, " batch"]]:
-    if noise is None:
-        return inputs, jnp.zeros(len(inputs), bool)
-    draws = noise.bits((len(inputs), inputs.shape[1] + 2), "inputs") / 2.0**32
-    thinned, share, each = draws[:, :1] < noise.rate, draws[:, 1:2], draws[:, 2:]
-    return jnp.where(thinned & (each < share), jnp.nan, inputs), thinned[:, 0]
+def draws_per_row(evidence: Evidence) -> int:
+    return 3 + 2 * evidence.values.shape[1]
+
+
+@jax.jit
+def thin(evidence: Evidence, draws: Float[Array | np.ndarray, "batch draw"], rate: Any) -> Evidence:
+    """A `rate` of the rows lose a random share of their evidence, and half of those their whole past."""
+    chosen, forgotten, share = draws[:, :1] < rate, draws[:, 1:2] < 0.5, draws[:, 2:3] ** 2
+    values_lost, usual_lost = jnp.split(draws[:, 3:] < share, 2, axis=1)
+    return Evidence(
+        jnp.where(chosen & values_lost, jnp.nan, evidence.values),
+        jnp.where(chosen & (usual_lost | forgotten), jnp.nan, evidence.usual),
+        evidence.withheld | chosen[:, 0],
+    )

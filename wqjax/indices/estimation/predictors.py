@@ -43,11 +43,14 @@ def choose_predictors(
 
 
 def read_predictors(samples: Samples, variables: Sequence[Variable]) -> pd.DataFrame:
-    """A column for each variable, in its unit, and NaN where a sample lacks it.
+    """A column for each variable, in its unit and NaN where a sample lacks it, indexed by station and time.
 
     A non-detect enters as half its limit, which sets it apart from a value measured at the limit.
     """
-    return pd.DataFrame({each.name: _values(samples, each, variables) for each in variables})
+    return pd.DataFrame(
+        {each.name: _values(samples, each, variables) for each in variables},
+        pd.MultiIndex.from_frame(samples.keys),
+    )
 
 
 def _values(samples: Samples, wanted: Variable, others: Sequence[Variable]) -> Float[np.ndarray, " sample"]:
@@ -85,7 +88,7 @@ def _named(samples: Samples, names: Sequence[str], skip_absent: bool) -> list[Va
 def _independent(samples: Samples, truth: pd.DataFrame) -> list[Variable]:
     own = {*doe.INPUTS, *RESTATEMENTS}
     own_columns = {variable.name for indicator in own for variable in samples.holding(indicator)}
-    values = read_predictors(samples, samples.variables).loc[truth.index]
+    values = read_predictors(samples, samples.variables).iloc[truth.index].set_axis(truth.index)
     ranks, kept = truth.rank(), []
     for variable in samples.variables:
         column = values[variable.name]

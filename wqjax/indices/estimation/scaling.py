@@ -22,11 +22,8 @@ class Scaling(NamedTuple):
     def fit(cls, inputs: Float[np.ndarray, "sample input"]) -> "Scaling":
         return cls(*np.array([_fit_column(column[~np.isnan(column)]) for column in inputs.T]).T)
 
-    def logs(self, inputs: Float[np.ndarray, "sample input"]) -> Float[np.ndarray, "sample input"]:
-        return np.arcsinh(inputs.clip(self.lowest, self.highest) / self.floor)
-
     def standardise(self, inputs: Float[np.ndarray, "sample input"]) -> Float[np.ndarray, "sample input"]:
-        scaled = (self.logs(inputs) - self.centre) / self.spread
+        scaled = (np.arcsinh(inputs.clip(self.lowest, self.highest) / self.floor) - self.centre) / self.spread
         return scaled.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS).astype(np.float32)
 
 

@@ -18,10 +18,10 @@ ClassifierName = Literal["plain-forest", "smote-forest", "kmeans-smote-forest"]
 class NetworkSettings(Settings):
     """Parameters of `IndexEstimator`."""
 
-    folds: int = pydantic.Field(default=6, ge=2, le=20)
+    folds: int = pydantic.Field(default=4, ge=2, le=20)
     width: pydantic.PositiveInt = 128
     depth: pydantic.PositiveInt = 3
-    steps: pydantic.PositiveInt = 6000
+    steps: pydantic.PositiveInt = 5000
 
 
 class EstimateSettings(Settings):
@@ -29,6 +29,7 @@ class EstimateSettings(Settings):
 
     inputs: tuple[str, ...] = ()
     probe: tuple[str, ...] = ()
+    history: bool = True
     skip_absent_inputs: bool = False
     use: dict[str, str] = pydantic.Field(default_factory=dict)
     non_detects: NonDetects = "limit"

@@ -8,6 +8,7 @@ import pandas as pd
 from jaxtyping import Int, Shaped
 
 from wqjax.errors import InputError
+from wqjax.indices.samples import VISIT
 
 SplitName = Literal["random", "time", "station"]
 
@@ -48,10 +49,10 @@ def split_samples(
 
 
 def group_samples(keys: pd.DataFrame, name: SplitName) -> Int[np.ndarray, " sample"]:
-    """Numbers for the groups of samples that belong in one fold: a station, a year or a visit's replicates."""
+    """Numbers for the groups that belong in one fold: a station, a year or a visit's replicates."""
     if name == "time":
         return pd.factorize(keys["time"].dt.year, sort=True)[0]
-    columns = ["station"] if name == "station" else ["station", "time"]
+    columns = ["station"] if name == "station" else VISIT
     return keys.astype({"station": str}).groupby(columns).ngroup().to_numpy()
 
 

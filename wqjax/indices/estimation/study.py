@@ -1,35 +1,22 @@
 """The whole job of `wqjax estimate`: test the models on held-out samples, then fit one on them all."""
 
 import logging
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
-from sklearn.exceptions import ConvergenceWarning
+from jaxtyping import Int
 
-from wqjax.data import Variable, read_observations
-from wqjax.errors import InputError
 from wqjax.indices import doe
 from wqjax.indices.estimation import importance, metrics
-from wqjax.indices.estimation.estimator import IndexEstimator
 from wqjax.indices.estimation.model import IndexModel
-from wqjax.indices.estimation.predictors import choose_predictors, read_predictors
-from wqjax.indices.estimation.published import fit_classifier, make_regressor
-from wqjax.indices.estimation.settings import ClassifierName, EstimateSettings
+from wqjax.indices.estimation.settings import EstimateSettings
 from wqjax.indices.estimation.splits import (
-    MIN_TRAINING_SAMPLES,
-    Split,
-    SplitName,
     default_split,
-    group_samples,
-    split_samples,
 )
-from wqjax.indices.samples import Samples
-from wqjax.indices.scoring import IndexSettings, doe_readings, label
+from wqjax.indices.estimation.trial import Examples, Trial
 
 log = logging.getLogger("wqjax")
 
@@ -47,100 +34,6 @@ class Study:
     selection: pd.DataFrame
     sensitivity: pd.DataFrame
     correlation: pd.DataFrame
-
-
-@dataclass(frozen=True)
-class Examples:
-    """The samples that have a DOE index. `truth` holds it, with its inputs and sub-indices."""
-
-    samples: Samples
-    truth: pd.DataFrame
-
-    @classmethod
-    def read(cls, source: Any, settings: EstimateSettings) -> "Examples":
-        samples = Samples(read_observations(source), settings.use)
-        readings, _ = doe_readings(samples, IndexSettings())
-        inputs = pd.DataFrame({name: each.counted(settings.non_detects) for name, each in readings.items()})
-        parts = pd.DataFrame(doe.sub_indices(inputs.to_numpy()), columns=list(doe.SUB_INDICES))
-        truth = inputs.join(parts).assign(index=doe.combine(parts.to_numpy())).dropna()
-        if len(truth) <= MIN_TRAINING_SAMPLES:
-            raise InputError(
-                f"Only {len(truth)} of {len(samples):,} samples have all six inputs of the DOE index, and "
-                f"learning it takes more than {MIN_TRAINING_SAMPLES}. "
-                "`wqjax index --scheme doe` says what each one lacks."
-            )
-        log.info("%s of %s samples have all six inputs of the index.", f"{len(truth):,}", f"{len(samples):,}")
-        return cls(samples, truth)
-
-    @property
-    def keys(self) -> pd.DataFrame:
-        return self.samples.keys.loc[self.truth.index].reset_index(drop=True)
-
-    @property
-    def index(self) -> Float[np.ndarray, " sample"]:
-        return self.truth["index"].to_numpy()
-
-    def inputs(self, variables: tuple[Variable, ...]) -> pd.DataFrame:
-        return read_predictors(self.samples, variables).loc[self.truth.index]
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One split of the examples, with the predictors that its training samples allow."""
-
-    examples: Examples
-    settings: EstimateSettings
-    name: SplitName
-    split: Split
-    variables: tuple[Variable, ...]
-    inputs: pd.DataFrame
-
-    @classmethod
-    def of(cls, examples: Examples, settings: EstimateSettings, name: SplitName) -> "Trial":
-        split = split_samples(examples.keys, name, test_from=settings.test_from, seed=settings.seed)
-        variables = choose_predictors(examples.samples, examples.truth.iloc[split.train], settings)
-        return cls(examples, settings, name, split, variables, examples.inputs(variables))
-
-    @property
-    def groups(self) -> Int[np.ndarray, " sample"]:
-        return group_samples(self.examples.keys, self.name)
-
-    def fit_regressor(self, name: str, rows: Int[np.ndarray, " row"], checkpoints: Path | None = None) -> Any:
-        inputs, index, seed = self.inputs.to_numpy()[rows], self.examples.index[rows], self.settings.seed
-        if name not in ("blend", "multitask"):
-            # The published MLP stops at its default number of epochs, converged or not.
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                return make_regressor(name, seed).fit(inputs, index)
-        estimator = IndexEstimator(
-            trees=name == "blend", random_state=seed, **self.settings.network.model_dump()
-        )
-        parts = self.examples.truth[list(doe.SUB_INDICES)].to_numpy()[rows]
-        return estimator.fit(
-            inputs, index, sub_indices=parts, groups=self.groups[rows], checkpoints=checkpoints
-        )
-
-    def fit_classifier(self, name: str, rows: Int[np.ndarray, " row"]) -> tuple[Any, str]:
-        classes = doe.classify(self.examples.index[rows])
-        forest, note = fit_classifier(name, self.inputs.to_numpy()[rows], classes, self.settings.seed)
-        if note:
-            log.warning("%s: %s.", name, note)
-        return forest, note
-
-    def test(self, name: str, checkpoints: Path | None) -> pd.DataFrame:
-        """A model's estimates for the test samples, beside the truth."""
-        train, test = self.split
-        inputs, observed, note = self.inputs.to_numpy()[test], self.examples.index[test], ""
-        if name in get_args(ClassifierName):
-            forest, note = self.fit_classifier(name, train)
-            found = pd.DataFrame({"class": label(forest.predict(inputs), doe.CLASSES)})
-        elif name == "training-mean":
-            mean = np.full(len(test), self.examples.index[train].mean())
-            found = pd.DataFrame({"index": mean, "class": label(doe.classify(mean), doe.CLASSES)})
-        else:
-            found = IndexModel(self.variables, self.fit_regressor(name, train, checkpoints)).estimate(inputs)
-        keys = self.examples.keys.iloc[test].reset_index(drop=True)
-        truth = keys.assign(observed=observed, observed_class=label(doe.classify(observed), doe.CLASSES))
-        return truth.join(found).assign(note=note)
 
 
 def estimate(source: Any, config: Any = None, **options: Any) -> Study:
@@ -181,12 +74,12 @@ def carry_out(trials: list[Trial], checkpoints: Path | None = None) -> Study:
             log.info("Testing %s.", name)
             tested[trial.name, name] = trial.test(name, checkpoints and checkpoints / f"{trial.name}-{name}")
 
-    everything = np.arange(len(first.inputs))
     log.info("Fitting %s on all the samples.", settings.model)
-    regressor = first.fit_regressor(settings.model, everything, checkpoints and checkpoints / "final")
-    classifier = first.fit_classifier(settings.classifier, everything)[0] if settings.classifier else None
+    whole = first.with_every_sample()
+    regressor = whole.fit_regressor(settings.model, checkpoints and checkpoints / "final")
+    classifier = whole.fit_classifier(settings.classifier)[0] if settings.classifier else None
     return Study(
-        model=IndexModel(first.variables, regressor, classifier),
+        model=IndexModel(whole.variables, regressor, classifier, whole.history),
         metrics=_stacked({key: pd.DataFrame([summarise(table)]) for key, table in tested.items()}),
         classes=_stacked({key: metrics.by_class(*_classes(table)) for key, table in tested.items()}),
         estimates=_stacked(tested).drop(columns="note"),
@@ -232,7 +125,7 @@ def _sensitivity(trial: Trial) -> pd.DataFrame:
         return pd.DataFrame()
     log.info("Refitting the forest without each input.")
     lacking = [name for name in doe.INPUTS if name not in {each.indicator for each in trial.variables}]
-    both = trial.inputs.assign(**{name: trial.examples.truth[name] for name in lacking})
+    both = trial.inputs.assign(**{name: trial.examples.truth[name].to_numpy() for name in lacking})
     classes = doe.classify(trial.examples.index)
     tables = {
         among: importance.leave_one_out(inputs, classes, trial.split, trial.settings.seed)
