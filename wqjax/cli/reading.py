@@ -30,6 +30,7 @@ _OPTIONS = {
         type=click.Choice(["point", "comma"]),
         help="The decimal mark, where 1,234 could be either.",
     ),
+    "encoding": click.option("--encoding", metavar="NAME", help="The encoding of text files, if misjudged."),
     "variable_column": click.option(
         "--variable-column", metavar="COLUMN", help="The column that names the variable in a long table."
     ),

@@ -11,20 +11,24 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from wqjax.data.account import Account
 from wqjax.data.formats import Options
-from wqjax.data.sheets import Header, NoTable, Row, Sheet, check_width, find_header, frame_of
+from wqjax.data.sheets import HEAD_ROWS, Header, NoTable, Row, Sheet, check_width, find_header, frame_of
 from wqjax.errors import InputError
 
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
 DELIMITERS = ",;\t|"
-_HEAD_BYTES, _HEAD_ROWS = 2_000_000, 5_000
+_HEAD_BYTES = 2_000_000
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 # A USGS file of several sites has a table for each, every one with comments, a header and a row of widths.
 _RDB_WIDTHS = re.compile(rb"\n\d+[sdn]\t[\dsdn\t]+\r*\n")
 _RDB_NEXT_TABLE = re.compile(rb"^[^#\r\n].*\n(?=#)", re.MULTILINE)
 
 
-def read_delimited(content: bytes, place: str, title: str, options: Options) -> Iterator[Sheet]:
-    text = _as_utf8(content, place)
+def read_delimited(
+    content: bytes, place: str, title: str, options: Options, account: Account
+) -> Iterator[Sheet]:
+    text = _as_utf8(content, place, options.encoding, account)
     if re.match(rb"\s*(\{|\[\s*[\[{]|<[!?a-zA-Z])", text):
         raise NoTable(f"{place} is JSON, HTML or XML, not a table. Export it as CSV, Excel or Parquet.")
     if not _RDB_WIDTHS.search(text, 0, _HEAD_BYTES):
@@ -39,22 +43,28 @@ def read_delimited(content: bytes, place: str, title: str, options: Options) -> 
         yield _read_table(table, place + f", table {number}" * (len(tables) > 1), title, options)
 
 
-def _as_utf8(content: bytes, place: str) -> bytes:
-    encoding = chardet.detect(content, max_bytes=len(content) or 1, include_encodings=ENCODINGS)["encoding"]
+def _as_utf8(content: bytes, place: str, encoding: str | None, account: Account) -> bytes:
+    # The one accent of a file may be on its last line.
+    telling = _HEAD_BYTES // 20 if content.isascii() else len(content)
+    encoding = encoding or chardet.detect(content, max_bytes=telling, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
         raise NoTable(f"{place} is a binary file, not a table. Give a CSV, TSV, Excel or Parquet file.")
+    if not encoding.lower().startswith("utf"):
+        account.note(f"Text read as {encoding}. If names look wrong, give --encoding.")
     try:
-        return content.decode(encoding).encode()
-    except UnicodeError as error:
-        raise InputError(f"{place} is damaged or not text ({error}). Save it as CSV in UTF-8.") from None
+        return content if encoding == "utf-8" else content.decode(encoding).encode()
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            f"{place} cannot be read as {encoding} ({error}). Give the right --encoding."
+        ) from None
 
 
 def _read_table(text: bytes, place: str, title: str, options: Options) -> Sheet:
-    lines = [line.decode(errors="ignore") for line in text[:_HEAD_BYTES].splitlines(True)[:_HEAD_ROWS]]
+    lines = _first_lines(text)
     # A lone quote in a comment would swallow the header.
     unquoted = [line.replace('"', "") if line.startswith("# ") else line for line in lines]
     candidates = []
-    for delimiter in DELIMITERS:
+    for delimiter in filter("".join(unquoted).__contains__, DELIMITERS):
         rows, line_ends = _first_rows(unquoted, delimiter)
         if header := find_header(rows, options):
             candidates.append((header, rows, line_ends, delimiter))
@@ -68,6 +78,17 @@ def _read_table(text: bytes, place: str, title: str, options: Options) -> Sheet:
     if cells is None:
         cells = frame_of(_uneven_rows(text[start:].decode(), delimiter, header, place), header, place)
     return Sheet(place, title, cells, rows[: header.row], header.units, delimiter)
+
+
+def _first_lines(text: bytes) -> list[str]:
+    """As far as a header may be from the top. Comments, which can run to thousands, do not count."""
+    lines, others = [], 0
+    for found in _LINE.finditer(text, 0, _HEAD_BYTES):
+        lines.append(found[0].decode(errors="ignore"))
+        others += not lines[-1].startswith(("#", "\r", "\n"))
+        if others > HEAD_ROWS:
+            break
+    return lines
 
 
 def _first_rows(lines: list[str], delimiter: str) -> tuple[list[Row], list[int]]:
@@ -100,7 +121,6 @@ def _read_even_rows(text: bytes, start: int, delimiter: str, header: Header) -> 
                 column_types=dict.fromkeys(header.names, pa.large_string()),
                 null_values=[""],
                 strings_can_be_null=True,
-                check_utf8=False,
             ),
         )
     except pa.ArrowInvalid:

@@ -20,6 +20,7 @@ class Options:
     year: int | None = None
     dayfirst: bool | None = None
     decimal: str | None = None
+    encoding: str | None = None
 
 
 def pattern(text: str) -> re.Pattern[str]:

@@ -146,15 +146,16 @@ def _typical_step(gaps: Int64[np.ndarray, " gap"]) -> int:
 def _phase(
     times: Int64[np.ndarray, " n"], counts: Int64[np.ndarray, " n"], period: int, share: float, otherwise: int
 ) -> int:
-    """The place in `period` that holds over `share` of the data, or else the end of a tight cluster."""
+    """The place in `period` where nearly all data lie, or where a tight cluster ends, or that holds `share`."""
     phases, which = np.unique(times % period, return_inverse=True)
-    weights = np.bincount(which, counts)
-    if weights.max() > share * counts.sum():
-        return int(phases[weights.argmax()])
+    weights = np.bincount(which, counts) / counts.sum()
     silence_after = np.diff(phases, append=phases[0] + period)
+    counts_days = period < MINUTE
     # A cluster as wide as office hours says little about when the next visit will end.
-    widest = period / 2 if period < MINUTE else period / 12
-    return int(phases[silence_after.argmax()]) if period - silence_after.max() <= widest else otherwise
+    is_tight = period - silence_after.max() <= period / (2 if counts_days else 12)
+    if weights.max() > (0.95 if is_tight and not counts_days else share):
+        return int(phases[weights.argmax()])
+    return int(phases[silence_after.argmax()]) if is_tight else otherwise
 
 
 def _tally(numbers: Int64[np.ndarray, " n"]) -> tuple[Int64[np.ndarray, " k"], Int64[np.ndarray, " k"]]:

@@ -76,8 +76,9 @@ def _column(sheet: Sheet, wanted: str, flag: str) -> str:
 
 def _some_cells(column: pd.Series) -> list[str]:
     """Distinct cells from all along a column, leaving out those without a letter or digit."""
-    spaced = column.iloc[:: len(column) // 200 + 1].dropna()
-    cells = spaced if len(spaced) > 20 else column.dropna().iloc[:200]
+    starts = range(0, len(column), max(40, len(column) // 8))
+    cells = pd.concat([column.iloc[:0], *(column.iloc[start : start + 40] for start in starts)]).dropna()
+    cells = cells if len(cells) > 20 else column.dropna().iloc[:200]
     return [text for text in dict.fromkeys(map(cell_text, cells.tolist())) if re.search(r"\w", text)]
 
 
@@ -114,7 +115,7 @@ def _time_roles(sheet: Sheet, named: dict[str, list[str]], options: Options) -> 
             "Add a column of dates such as 2024-01-31, or name yours with --time."
         )
     beside = names[names.index(date) + 1 :][:1]
-    clocks = [name for name in named["clock"] if _mostly(cells[name], TIME_OF_DAY, r".*\d:\d\d")]
+    clocks = [name for name in named["clock"] if _mostly(cells[name], TIME_OF_DAY, r".*\d:\d\d|0[.,]\d")]
     clocks += [name for name in beside if _mostly(cells[name], r"\d\d?:\d\d")]
     if _mostly(cells[date], r".*[\st](?!00:00(:00)?$)\d\d?:\d\d"):
         clocks = []

@@ -81,7 +81,7 @@ def merge(parts: list[Readings], account: Account) -> Observations:
             "indicator": spread([each.indicator for each in variables], variable),
             "value": value,
             "unit": spread([each.unit for each in variables], variable),
-            "censored": spread(["", ">", "<"], sign),
+            "censored": spread(["", ">" * bool(sign.max() > 0), "<" * bool(sign.min() < 0)], sign),
         },
         copy=False,
     )
@@ -155,24 +155,22 @@ def _one_unit(
     variables: dict[str, Series] = {}
     names = [""] * len(series)
     for group in groups.values():
-        heads: list[Series] = []
-        units = {series[position].unit for position in group} - {""}
+        members: dict[Series, list[int]] = {}
+        units = len({series[position].unit for position in group} - {""})
         for position in sorted(group, key=preference):
             each = series[position]
-            head = next(
-                (head for head in heads if _join(each, head, len(units), which == position, value, account)),
-                None,
-            )
-            if head is None:
-                head = each
-                while head.name in variables:
-                    head = replace(head, name=f"{head.name} ({head.unit or 'no unit'})")
-                    account.note(
-                        f"{head.name!r} is kept apart: its unit does not convert to that of {each.name!r}."
-                    )
-                heads.append(head)
-                variables[head.name] = head
-            names[position] = head.name
+            heads = (head for head in members if _join(each, head, units, which == position, value, account))
+            members.setdefault(next(heads, each), []).append(position)
+        for head, positions in members.items():
+            name = head.name
+            if sum(other.name == name for other in members) > 1:
+                account.note(f"{name!r} comes in units that do not convert, and is a variable for each.")
+                name = f"{name} ({head.unit or 'no unit'})"
+            while name in variables:
+                name += "'"
+            variables[name] = replace(head, name=name)
+            for position in positions:
+                names[position] = name
     ranks = {name: rank for rank, name in enumerate(sorted(variables, key=sort_key))}
     return [variables[name] for name in ranks], np.array([ranks.get(name, 0) for name in names], which.dtype)[
         which
@@ -214,7 +212,7 @@ def _number_replicates(cells: pd.DataFrame, account: Account) -> Int[np.ndarray,
     # A wide row is one sample, even where it lacks a value that the others have.
     wide = kept[kept["is_wide"] & (numbers > 0).groupby(kept["moment"]).transform("any")]
     numbers[wide.index] = wide.groupby("moment")["row"].rank(method="dense").astype(int) - 1
-    if extra := np.count_nonzero(numbers):
+    if extra := int(np.count_nonzero(numbers)):
         account.note(
             f"{counted(extra, 'value')} from replicate samples. A step of the time grid holds their mean."
         )

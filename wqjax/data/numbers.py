@@ -45,23 +45,26 @@ class Numbers:
 def read_numbers(sheet: Sheet, names: list[str], decimal: str | None) -> dict[str, Numbers]:
     """The named columns. What `1,234` means is settled by its own column, or else by the others."""
     columns = {name: _Column(sheet.cells[name]) for name in names}
-    marks: dict[str, str | None] = dict.fromkeys(names, decimal or ".")
-    if not decimal and any(column.has_commas for column in columns.values()):
-        votes = {name: column.votes() for name, column in columns.items()}
-        overall = sum(votes.values(), Counter({",": 2} if sheet.delimiter == ";" else {}))
-        # One decimal comma may be a slip of the finger, which must not turn every 7.125 into 7125.
-        fallback = "." if overall["."] >= max(overall[","], 1) else "," if overall[","] > 1 else None
-        for name, vote in votes.items():
-            marks[name] = "." if vote["."] > vote[","] else "," if vote[","] > vote["."] + 1 else fallback
+    if decimal or not any(column.has_commas for column in columns.values()):
+        return {name: column.numbers(decimal or ".") for name, column in columns.items()}
+    votes = {name: column.votes() for name, column in columns.items()}
+    overall = sum(votes.values(), Counter[str]())
     numbers = {}
     for name, column in columns.items():
-        if marks[name] is None and (row := column.first_ambiguous()) is not None:
+        mark = _proved_mark(votes[name]) or _proved_mark(overall)
+        likely = "," if overall[","] or sheet.delimiter == ";" else "."
+        if not mark and (row := column.first_with_thousands(likely)) is not None:
             raise InputError(
-                f"{sheet.at(row)}: {sheet.cells[name].iloc[row]!r} in {name!r} is ambiguous: its mark could be "
-                "decimal or separate thousands. Add --decimal point or --decimal comma."
+                f"{sheet.at(row)}: {sheet.cells[name].iloc[row]!r} in {name!r} is ambiguous: its mark "
+                "could be decimal or separate thousands. Add --decimal point or --decimal comma."
             )
-        numbers[name] = column.numbers(marks[name] or ".")
+        numbers[name] = column.numbers(mark or likely)
     return numbers
+
+
+def _proved_mark(votes: Counter[str]) -> str | None:
+    # One decimal comma may be a slip of the finger, which must not turn every 7.125 into 7125.
+    return "." if votes["."] > votes[","] else "," if votes[","] > votes["."] + 1 else None
 
 
 class _Column:
@@ -111,8 +114,13 @@ class _Column:
         )
         return Counter(marks[0] for marks in fits if len(marks) == 1)
 
-    def first_ambiguous(self) -> int | None:
-        found = [code for code, digits in enumerate(self._digits()) if _EITHER_WAY.fullmatch(digits)]
+    def first_with_thousands(self, mark: str) -> int | None:
+        """The first row whose value would be a thousand times less if `mark` were the wrong guess."""
+        found = [
+            code
+            for code, text in enumerate(self._digits())
+            if _EITHER_WAY.fullmatch(text) and mark not in text
+        ]
         return int(np.argmax(self.codes == found[0])) if found else None
 
     def numbers(self, mark: str) -> Numbers:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -21,6 +22,7 @@ from wqjax.data.times import AmbiguousDates
 from wqjax.errors import InputError
 
 Source = str | os.PathLike[str] | pd.DataFrame
+_PIECE = 1 << 17
 _DECIMAL_MARKS = {None: None, "point": ".", ".": ".", "comma": ",", ",": ","}
 
 
@@ -31,7 +33,7 @@ def read(source: Source | Sequence[Source] | Observations, **options: Any) -> pd
     """
     table = read_observations(source, **options).table
     return table.assign(
-        **{str(name): _plain_text(column) for name, column in table.select_dtypes("category").items()}
+        **{str(name): _plain_text(cells) for name, cells in table.select_dtypes("category").items()}
     )
 
 
@@ -43,6 +45,7 @@ def read_observations(
     year: int | None = None,
     dayfirst: bool | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
     variable_column: str | None = None,
     value_column: str | None = None,
     quiet: bool = False,
@@ -56,6 +59,7 @@ def read_observations(
         year: The year in which times written without one begin.
         dayfirst: Whether 01/02/2024 is in February.
         decimal: `"point"` or `"comma"`, for a file in which 1,234 could be either.
+        encoding: The encoding of text files, such as `"gbk"` or `"cp1251"`.
         variable_column: The column that names the variable in a long table.
         value_column: The column of values in a long table.
         quiet: Log nothing.
@@ -64,7 +68,9 @@ def read_observations(
         return source
     if decimal not in _DECIMAL_MARKS:
         raise InputError(f"decimal={decimal!r} is not a decimal mark. Give 'point' or 'comma'.")
-    options = Options(station, time, variable_column, value_column, year, dayfirst, _DECIMAL_MARKS[decimal])
+    options = Options(
+        station, time, variable_column, value_column, year, dayfirst, _DECIMAL_MARKS[decimal], encoding
+    )
     sources = (
         list(source) if isinstance(source, Sequence | Iterator) and not isinstance(source, str) else [source]
     )
@@ -129,4 +135,11 @@ def _sheets(source: Any, options: Options, account: Account, failures: list[NoTa
 
 def _plain_text(column: pd.Series) -> pd.Series:
     texts = pa.array(column.cat.categories, pa.large_string())
-    return pd.Series(texts.take(column.cat.codes.to_numpy()), column.index, dtype="str")
+    # In pieces, which keeps Arrow from growing and copying one large buffer. A constant column repeats one.
+    pieces = np.array_split(column.cat.codes.to_numpy(), range(_PIECE, len(column), _PIECE))
+    first = texts.take(pieces[0])
+    alike = [np.array_equal(piece, pieces[0]) for piece in pieces]
+    cells = pa.chunked_array(
+        [first if same else texts.take(piece) for piece, same in zip(pieces, alike, strict=True)]
+    )
+    return pd.Series(cells, column.index, dtype="str")

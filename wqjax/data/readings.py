@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Float64, Int, Int8, UInt64
 
-from wqjax.data.account import Account, some_of
+from wqjax.data.account import Account
 from wqjax.data.formats import FORMATS, Options, pattern
 from wqjax.data.layout import DATE_PARTS, Roles, find_roles, from_preamble
 from wqjax.data.sheets import NoTable, Sheet, cell_text, cells_where, spread, text_column
 from wqjax.data.times import add_years, read_times
-from wqjax.data.variables import Series, is_tidy, read_long, read_wide
+from wqjax.data.variables import Series, is_tidy, no_numbers, read_long, read_wide
 from wqjax.data.vocabulary import folded, words
 from wqjax.errors import InputError
 
@@ -47,12 +47,10 @@ def read_sheet(sheet: Sheet, options: Options, account: Account) -> Readings:
     is_wide = "value" not in roles
     found = (read_wide if is_wide else read_long)(sheet, roles, options, account)
     present = ~np.isnan(found.values) | (found.signs != 0)
-    kept = present.any(axis=1)
+    counts = np.einsum("rc->r", present.view(np.int8), dtype=np.int16)
+    kept = counts > 0
     if not kept.any():
-        raise NoTable(
-            f"{sheet.place} has no numbers to read in {some_of(list(map(str, sheet.cells)), 12)}. "
-            "Give a table with a column for each variable, or with variable and value columns."
-        )
+        raise no_numbers(sheet)
     time = times.local
     station = _stations(sheet, roles, time, account)
     if times.yearless and options.year is not None:
@@ -78,17 +76,21 @@ def read_sheet(sheet: Sheet, options: Options, account: Account) -> Readings:
     _note_roles(roles, time_columns, account)
 
     rows = np.flatnonzero(kept)
-    present &= kept[:, None]
+    if is_wide:  # sorting rows now spares sorting every cell later
+        moments, distinct = pd.factorize(time[rows], sort=True)
+        rows = rows[np.argsort(station.codes[rows].astype(np.int64) * len(distinct) + moments, kind="stable")]
+    present = present.take(rows, axis=0)
+    which = found.which if is_wide else found.which[rows]
     return Readings(
         station=station[rows],
         time=time[rows],
         offset=None if times.offsets is None else times.offsets[rows],
         sample=None if (sample := _samples(sheet, roles)) is None else sample[rows],
         series=found.series,
-        row=np.repeat(np.arange(len(rows), dtype=np.int32), present.sum(axis=1)[rows]),
-        which=np.broadcast_to(found.which, present.shape)[present],
-        value=found.values[present],
-        sign=found.signs[present],
+        row=np.repeat(np.arange(len(rows), dtype=np.int32), counts[rows]),
+        which=np.broadcast_to(which, present.shape)[present],
+        value=found.values.take(rows, axis=0)[present],
+        sign=found.signs.take(rows, axis=0)[present],
         is_wide=is_wide,
         dayfirst=times.dayfirst,
     )
@@ -119,7 +121,7 @@ def _exclusions(sheet: Sheet) -> list[tuple[str, Bool[np.ndarray, " row"]]]:
     found = []
     for reason, column, cell in _EXCLUSIONS:
         for name in (name for name, label in labels.items() if column.fullmatch(label)):
-            distinct = sheet.cells[name].drop_duplicates()
+            distinct = pd.Series(sheet.cells[name].unique())
             hits = cells_where(text_column(distinct), lambda text, cell=cell: cell.fullmatch(folded(text)))
             if hits.any():
                 found.append((reason, sheet.cells[name].isin(distinct[hits]).to_numpy()))

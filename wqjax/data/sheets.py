@@ -16,6 +16,7 @@ from wqjax.data.vocabulary import find_unit, interpret
 from wqjax.errors import InputError
 
 MAX_COLUMNS = 10_000
+HEAD_ROWS = 300
 DATE_LIKE = re.compile(
     r"(?i)\s*(?:\w{3,9},?\s)?(?:\d{1,4}\s?[-/年月]\s?\d{1,2}(?!\d?[a-su-z])|\d{1,4}\.\s?\d{1,2}\.(?:\s?\d|\s|$)|\d{8}T\d"
     r"|(?:\d{1,4}\w{0,2}[-\s/.]*)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[-\s/.,]*\d)"
@@ -150,7 +151,8 @@ def text_column(column: pd.Series) -> pd.Categorical:
 def spread(texts: Sequence[str], codes: np.ndarray) -> pd.Categorical:
     """`texts[codes]`, with sorted categories and without a string for each row."""
     distinct = pd.Categorical(pd.array(texts, dtype="str"))
-    return pd.Categorical.from_codes(distinct.codes[codes], dtype=distinct.dtype, validate=False)
+    spread_out = distinct.codes[codes] if len(distinct.categories) > 1 else np.zeros(len(codes), np.int8)
+    return pd.Categorical.from_codes(spread_out, dtype=distinct.dtype, validate=False)
 
 
 def cells_where(column: pd.Categorical, test: Any) -> np.ndarray:

@@ -54,7 +54,7 @@ def _water_quality(
         kept = float(np.exp(-days / memory_days))
         return _lingering(noise(size * (1 - kept**2) ** 0.5), kept)
 
-    summer = np.cos(2 * np.pi * (times.dayofyear.to_numpy(np.float32) - 205) / 365.25)[:, None]
+    summer = np.cos(2 * np.pi * (times.day_of_year.to_numpy(np.float32) - 205) / 365.25)[:, None]
     hours = (times.hour + times.minute / 60).to_numpy(np.float32)[:, None]
     afternoon = np.cos(2 * np.pi * (hours - 15) / 24) * (days < 1) * (1 + 0.5 * summer)
 

@@ -19,7 +19,17 @@ import pyarrow as pa
 from wqjax.data.account import NO_READINGS, Account
 from wqjax.data.delimited import read_delimited
 from wqjax.data.formats import Options
-from wqjax.data.sheets import NoTable, Row, Sheet, cell_text, check_width, column_names, find_header, frame_of
+from wqjax.data.sheets import (
+    HEAD_ROWS,
+    NoTable,
+    Row,
+    Sheet,
+    cell_text,
+    check_width,
+    column_names,
+    find_header,
+    frame_of,
+)
 from wqjax.errors import InputError
 
 MAX_BYTES = 2 * 2**30
@@ -92,7 +102,7 @@ def _read_stream(
     elif content.startswith(_OLD_EXCEL):
         yield from _read_workbook(_old_excel_sheets(content), place, title, options, account)
     elif not content.startswith(_ZIP):
-        yield from read_delimited(content, place, title, options)
+        yield from read_delimited(content, place, title, options, account)
     else:
         archive = zipfile.ZipFile(io.BytesIO(content))
         _check_size(sum(member.file_size for member in archive.infolist()), place)
@@ -170,7 +180,7 @@ def _excel_text(cell: Any) -> str:
 def _read_workbook(
     sheets: dict[str, list[Row]], place: str, title: str, options: Options, account: Account
 ) -> Iterator[Sheet]:
-    headers = {name: find_header(rows[:5_000], options) for name, rows in sheets.items() if rows}
+    headers = {name: find_header(rows[: 10 * HEAD_ROWS], options) for name, rows in sheets.items() if rows}
     several = sum(bool(header and header.likelihood[0]) for header in headers.values()) > 1
     for name, header in headers.items():
         where = f"{place}, sheet {name}"

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float64, Int, Int8
 
-from wqjax.data.account import NO_VALUES, Account
+from wqjax.data.account import NO_VALUES, Account, some_of
 from wqjax.data.formats import FORMATS, ROLES, Options, name_key, pattern
 from wqjax.data.layout import DATE_PARTS, Roles
 from wqjax.data.numbers import ABOVE, BELOW, Numbers, read_numbers
 from wqjax.data.observations import COLUMNS
-from wqjax.data.sheets import MAX_COLUMNS, Sheet, cells_where, spread, text_column
-from wqjax.data.vocabulary import FRACTIONS, find_indicator, folded, interpret, sort_key, words
+from wqjax.data.sheets import MAX_COLUMNS, NoTable, Sheet, cells_where, spread, text_column
+from wqjax.data.vocabulary import FRACTIONS, find_indicator, find_unit, folded, interpret, sort_key, words
 from wqjax.errors import InputError
 
 _NOT_VARIABLE = pattern(FORMATS["not_variables"])
@@ -50,6 +50,13 @@ def is_tidy(sheet: Sheet) -> bool:
     return set(COLUMNS) <= set(sheet.cells)
 
 
+def no_numbers(sheet: Sheet) -> NoTable:
+    return NoTable(
+        f"{sheet.place} has no numbers to read in {some_of(list(map(str, sheet.cells)), 12)}. "
+        "Give a table with a column for each variable, or with variable and value columns."
+    )
+
+
 def read_wide(sheet: Sheet, roles: Roles, options: Options, account: Account) -> Values:
     legend = _legend(sheet)
     names = [name for name in map(str, sheet.cells) if name not in roles.values()]
@@ -63,7 +70,8 @@ def read_wide(sheet: Sheet, roles: Roles, options: Options, account: Account) ->
     for name, series in list(described.items()):
         label = " ".join(words(re.sub(r"(?<=.)(\([^)]*\)| #\d+)", "", account.descriptions.get(name, name))))
         is_label = _NOT_VARIABLE.fullmatch(label) or name_key(name) in _ROLE_NAMES or label in coordinates
-        if is_label and not series.indicator and series.unit in ("", "m", "ft"):
+        unit = find_unit(series.unit)
+        if is_label and not series.indicator and (unit is None or unit.kind in ("none", "length")):
             del described[name]
             if sheet.cells[name].notna().any():
                 account.skip(name, "column", "codes, counters or coordinates")
@@ -86,20 +94,17 @@ def read_wide(sheet: Sheet, roles: Roles, options: Options, account: Account) ->
         elif not name.startswith("unnamed"):
             account.skip(name, "column", NO_VALUES)
 
+    if not columns:
+        raise no_numbers(sheet)
     # Two columns of one table are two variables, however alike their names.
     alike = Counter((described[name].quantity, described[name].indicator) for name in columns)
-    series = [
+    distinct = [
         replace(each, quantity=each.name) if alike[each.quantity, each.indicator] > 1 else each
         for each in map(described.__getitem__, columns)
     ]
-    values, signs = (
-        np.empty((len(columns), len(sheet.cells))),
-        np.empty((len(columns), len(sheet.cells)), np.int8),
-    )
-    for position, name in enumerate(list(columns)):
-        numbers = columns.pop(name)
-        values[position], signs[position] = numbers.values, numbers.signs
-    return Values(series, np.arange(len(series), dtype=np.int16)[None], values.T, signs.T)
+    values = np.stack([numbers.values for numbers in columns.values()], axis=1)
+    signs = np.stack([numbers.signs for numbers in columns.values()], axis=1)
+    return Values(distinct, np.arange(len(distinct), dtype=np.int16)[None], values, signs)
 
 
 def read_long(sheet: Sheet, roles: Roles, options: Options, account: Account) -> Values:
@@ -144,10 +149,10 @@ def read_long(sheet: Sheet, roles: Roles, options: Options, account: Account) ->
 
 def _distinct_rows(parts: dict[str, pd.Categorical], sheet: Sheet) -> tuple[np.ndarray, list[dict[str, str]]]:
     """Each row's position among the distinct combinations of `parts`, and those combinations."""
-    which, kinds = np.zeros(len(sheet.cells), np.int32), [dict[str, str]()]
+    which, kinds = np.zeros(len(sheet.cells), np.int64), [dict[str, str]()]
     for role, column in parts.items():
         texts = column.categories.tolist()
-        which, pairs = pd.factorize(which.astype(np.int64) * len(texts) + column.codes)
+        which, pairs = pd.factorize(which * len(texts) + column.codes)
         if len(pairs) > MAX_COLUMNS:
             raise InputError(
                 f"{sheet.place} has over {MAX_COLUMNS:,} different variables and units, the limit. "
