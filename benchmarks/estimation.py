@@ -36,7 +36,6 @@ CASES: dict[str, dict[str, Any]] = {
 OURS, PEERS = ("blend", "multitask"), ("random-forest", "xgboost")
 # Lower in error than the published forest, which tries every input at each fork, and faster.
 FOREST_SETTINGS = {"n_estimators": 200, "max_features": 0.33, "min_samples_leaf": 2}
-PREDICTED_SAMPLES = 100_000
 REPEATS = 3
 
 
@@ -60,12 +59,12 @@ def accuracy(folder: Path, cases: Sequence[str] = tuple(CASES), **options: Any) 
     return rows
 
 
-def throughput(folder: Path, **options: Any) -> list[dict[str, Any]]:
+def throughput(folder: Path, predicted: int = 100_000, **options: Any) -> list[dict[str, Any]]:
     """Seconds to fit, compilation included, and to predict. `ratio` is the peer's time over ours."""
     settings = _settings(**options)
     trial = TunedTrial.of(Examples.read(folder, settings), settings, "random")
     train, test = trial.split
-    repeated = np.arange(PREDICTED_SAMPLES) % len(test)
+    repeated = np.arange(predicted) % len(test)
     inputs, usual = (None if part is None else part[repeated] for part in trial.features(test))
     seconds, errors = {}, {}
     for name in (*OURS, *PEERS):
@@ -85,7 +84,7 @@ def throughput(folder: Path, **options: Any) -> list[dict[str, Any]]:
             "RMSE": errors[ours],
             "peer_RMSE": errors[peer],
         }
-        for step, count in (("fit", len(train)), ("predict", PREDICTED_SAMPLES))
+        for step, count in (("fit", len(train)), ("predict", predicted))
         for ours in OURS
         for peer in PEERS
     ]

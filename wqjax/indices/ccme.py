@@ -42,4 +42,4 @@ def summarise(tests: pd.DataFrame, groups: list[pd.Series]) -> pd.DataFrame:
         "failed_tests": failed.sum(axis=1),
         "enough": (taken >= MIN_SAMPLES).sum(axis=1) >= MIN_VARIABLES,
     }
-    return pd.DataFrame({"index": index, "class": classes}).join(factors).assign(**counts)
+    return pd.DataFrame({"index": index, "class": classes}, factors.index).join(factors).assign(**counts)

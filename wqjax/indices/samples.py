@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int8
 
 from wqjax.data import Observations, Variable, convert, describe_variables, find_variable
-from wqjax.data.panel import SENTINELS
+from wqjax.data.units import SENTINELS
 from wqjax.data.vocabulary import INDICATORS
 from wqjax.errors import InputError
 
@@ -119,8 +119,10 @@ class Samples:
                 f"--use: {indicator!r} is not an indicator. Choose from {', '.join(INDICATORS)}."
             )
         variable = self.variables[find_variable(self.variables, name)]
-        labelled = {"variable": [variable.name], "indicator": indicator, "unit": variable.unit or ""}
-        return describe_variables(pd.DataFrame(labelled))[0]
+        labels = {"variable": variable.name, "indicator": indicator, "unit": variable.unit or ""}
+        return describe_variables(pd.DataFrame({"value": self._values[self._rows[variable.name]], **labels}))[
+            0
+        ]
 
 
 def listing(

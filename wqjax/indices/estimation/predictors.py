@@ -32,8 +32,9 @@ def choose_predictors(
     `truth` has the index, its inputs and its parts for the training samples, the only ones looked at.
     """
     named = _named(samples, settings.inputs, settings.skip_absent_inputs)
-    unnamed = [] if settings.inputs else _independent(samples, truth)
-    chosen = {each.name: each for each in (*named, *unnamed, *_named(samples, settings.probe, False))}
+    probed = _named(samples, settings.probe, False)
+    unnamed = [] if settings.inputs else _independent(samples, truth, probed)
+    chosen = {each.name: each for each in (*named, *unnamed, *probed)}
     if not chosen:
         raise InputError(
             "The data has no variable to estimate the index from, besides the index's own inputs. "
@@ -85,12 +86,13 @@ def _named(samples: Samples, names: Sequence[str], skip_absent: bool) -> list[Va
     return found
 
 
-def _independent(samples: Samples, truth: pd.DataFrame) -> list[Variable]:
+def _independent(samples: Samples, truth: pd.DataFrame, probed: Sequence[Variable]) -> list[Variable]:
     own = {*doe.INPUTS, *RESTATEMENTS}
     own_columns = {variable.name for indicator in own for variable in samples.holding(indicator)}
-    values = read_predictors(samples, samples.variables).iloc[truth.index].set_axis(truth.index)
+    candidates = [variable for variable in samples.variables if variable not in probed]
+    values = read_predictors(samples, candidates).iloc[truth.index].set_axis(truth.index)
     ranks, kept = truth.rank(), []
-    for variable in samples.variables:
+    for variable in candidates:
         column = values[variable.name]
         if variable.name in own_columns or (variable.indicator or "").removesuffix(DISSOLVED) in own:
             reason = "it is an input of the index"

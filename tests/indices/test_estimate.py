@@ -1,0 +1,163 @@
+import json
+import runpy
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import wqjax
+from wqjax.indices import IndexEstimator, doe, load_estimator
+
+ROOT = Path(__file__).parents[2]
+QUICK = {"folds": 2, "width": 32, "steps": 300}
+PREDICTORS = ["station", "time", "Phosphate (mg/L)", "Turbidity (NTU)", "Zinc (ug/L)"]
+
+
+@pytest.fixture(scope="module")
+def command(rivers, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("estimate")
+    rivers.to_csv(folder / "rivers.csv", index=False)
+    (folder / "quick.yaml").write_text(json.dumps({"network": QUICK}))
+    return ["estimate", folder / "rivers.csv", "--config", folder / "quick.yaml", "--out", folder / "run"]
+
+
+@pytest.fixture(scope="module")
+def out(command, run):
+    result = run(*command)
+    assert result.exit_code == 0, result.output
+    return command[-1]
+
+
+@pytest.fixture(scope="module")
+def model(out):
+    return load_estimator(out)
+
+
+def rmse(estimates, table):
+    return np.sqrt(np.mean((estimates["index"] - wqjax.score(table)["index"]) ** 2))
+
+
+def test_the_default_learns_and_reports_what_it_measured(out, rivers):
+    metrics = pd.read_csv(out / "metrics.csv", index_col="model")
+    tested = pd.read_csv(out / "estimates.csv").query("model == 'blend'").reset_index()
+    assert metrics.loc["blend", "RMSE"] == pytest.approx(
+        rmse(tested, rivers.query("station in ['00', '05']"))
+    )
+    assert metrics.loc["blend", "RMSE"] < 0.6 * metrics.loc["training-mean", "RMSE"]
+    assert metrics.loc["blend", "RMSE"] < 1.1 * metrics.loc["random-forest", "RMSE"]
+    assert 0.65 < metrics.loc["blend", "coverage_80"] < 0.95
+    assert list(pd.read_csv(out / "selection.csv")["added"]) == PREDICTORS[2:]
+    assert "Confusion matrices" in (out / "report.html").read_text()
+
+
+def test_the_same_run_is_finished_and_another_is_refused(out, command, run):
+    again, other = run(*command), run(*command, "--split", "time")
+    assert again.exit_code == 0 and "is finished" in again.output
+    assert other.exit_code == 2 and "other settings (split)" in other.output
+
+
+def test_estimates_are_coherent(model, rivers):
+    table = model.predict_table(rivers[PREDICTORS])
+    assert list(table)[:4] == ["station", "time", "index", "class"] and table["station"][0] == "00"
+    assert (table["q0.1"] <= table["q0.5"]).all() and (table["q0.5"] <= table["q0.9"]).all()
+    np.testing.assert_allclose(table.filter(like="p_").sum(axis=1), 1)
+    truth = wqjax.score(rivers)
+    assert (table["class"] == truth["class"]).mean() > 0.7
+    assert table["SI_SS"].corr(truth["SI_SS"]) > 0.8 and table["SI_BOD"].corr(truth["SI_BOD"]) > 0.8
+
+
+def test_a_lone_sample_gets_its_stations_remembered_past(model, rivers):
+    alone, among = model.predict_table(rivers.iloc[[-1]]), model.predict_table(rivers)
+    assert alone["index"].item() == pytest.approx(among["index"].iloc[-1], abs=1e-3)
+    assert model.predict_table(rivers.iloc[[-1]].assign(station="new"))["missing"].item() == "earlier samples"
+
+
+def test_inputs_are_found_under_other_names_and_units(model, rivers):
+    other = rivers.drop(columns="Phosphate (mg/L)").assign(
+        **{"PO4-P (ug/L)": rivers["Phosphate (mg/L)"] * 1000}
+    )
+    pd.testing.assert_frame_equal(model.predict_table(other), model.predict_table(rivers), atol=1e-3)
+
+
+def test_losing_the_best_input_widens_the_interval(model, rivers):
+    elsewhere = rivers.assign(station="x" + rivers["station"])
+    full, partial = (model.predict_table(elsewhere.drop(columns=lost)) for lost in ([], ["Phosphate (mg/L)"]))
+    assert (partial["q0.9"] - partial["q0.1"]).mean() > 1.5 * (full["q0.9"] - full["q0.1"]).mean()
+    assert partial["missing"].iloc[-1] == "Phosphate (mg/L)" and partial["index"].notna().all()
+
+
+def test_no_inputs_no_estimate(model, rivers):
+    with pytest.raises(wqjax.InputError, match="lacks the model's inputs"):
+        model.predict_table(rivers[["station", "time", "pH"]])
+    table = rivers.head(3).copy()
+    table.loc[1, PREDICTORS[2:]] = np.nan
+    assert list(model.predict_table(table)["index"].isna()) == [False, True, False]
+
+
+@pytest.mark.parametrize("name", ["network.safetensors", "trees-0.ubj", "history.parquet", "model.json"])
+def test_a_damaged_model_is_refused(out, tmp_path, name):
+    path = shutil.copytree(out / "model", tmp_path / "model") / name
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(wqjax.InputError, match="damaged"):
+        load_estimator(tmp_path)
+
+
+def test_the_network_alone_follows_scikit_learn_and_survives_saving(rivers, tmp_path):
+    inputs, index = rivers[PREDICTORS[2:]], wqjax.score(rivers)["index"]
+    estimator = clone(IndexEstimator(trees=False, **QUICK)).fit(inputs[:480], index[:480])
+    assert estimator.score(inputs[480:], index[480:]) > 0.8
+    estimator.save(tmp_path)
+    np.testing.assert_equal(IndexEstimator.load(tmp_path).estimate(inputs), estimator.estimate(inputs))
+
+
+def test_a_single_class(rivers):
+    clean = rivers.assign(
+        **{"DO (%)": 99, "BOD (mg/L)": 1, "COD (mg/L)": 2, "NH3-N (mg/L)": 0.01, "SS (mg/L)": 1}
+    )
+    study = wqjax.estimate(clean, network=QUICK, compare=["kmeans-smote-forest"], select=0)
+    assert set(study.estimates["class"]) == {"I"}
+    assert "only one class" in study.metrics["note"][1]
+
+
+def test_the_papers_config(rivers, run, tmp_path):
+    rivers[::4].to_csv(tmp_path / "rivers.csv", index=False)
+    flags = [
+        "--config",
+        ROOT / "configs/random-forest-wqi.yaml",
+        "--split",
+        "random",
+        "--out",
+        tmp_path / "run",
+    ]
+    assert run("estimate", tmp_path / "rivers.csv", *flags).exit_code == 0
+    metrics = pd.read_csv(tmp_path / "run/metrics.csv", index_col="model")
+    published = {"random-forest", "adaboost", "decision-tree", "svr", "mlp"}
+    assert set(metrics.dropna(subset="R2").index) == published | {"training-mean"}
+    assert {"plain-forest", "smote-forest", "kmeans-smote-forest"} < set(metrics.index)
+    ranking = pd.read_csv(tmp_path / "run/sensitivity.csv").groupby("among")["without"].agg(list)
+    assert ranking["predictors"][0] == "Phosphate (mg/L)" and set(doe.INPUTS) < set(ranking["all inputs"])
+
+    model = load_estimator(tmp_path / "run")
+    assert rmse(model.predict_table(rivers[PREDICTORS]), rivers) < 1.3 * metrics.loc["random-forest", "RMSE"]
+    with pytest.raises(wqjax.InputError, match="lacks the model's inputs Zinc"):
+        model.predict_table(rivers[PREDICTORS[:-1]])
+
+
+def test_a_model_saves_from_python(model, rivers, tmp_path):
+    model.save(tmp_path / "copy")
+    pd.testing.assert_frame_equal(
+        load_estimator(tmp_path / "copy").predict_table(rivers), model.predict_table(rivers)
+    )
+    assert json.loads((tmp_path / "copy/run.json").read_text())["kind"] == "estimate"
+
+
+def test_the_benchmark_runs(rivers):
+    benchmark = runpy.run_path(ROOT / "benchmarks/estimation.py")
+    scores = pd.DataFrame(benchmark["accuracy"](rivers, ["with probe"], network=QUICK))
+    assert len(scores) == 12 and scores["R2"].min() > 0.7
+    rows = pd.DataFrame(benchmark["throughput"](rivers, predicted=500, network=QUICK))
+    assert rows.groupby("peer")["case"].nunique().to_dict() == {"random-forest": 4, "xgboost": 4}
+    assert rows[["RMSE", "peer_RMSE"]].max(axis=None) < 7

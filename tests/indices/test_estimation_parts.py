@@ -1,0 +1,120 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import norm
+
+from wqjax import InputError
+from wqjax.indices.estimation.distribution import LEVELS, Histograms, fit_calibration
+from wqjax.indices.estimation.history import History
+from wqjax.indices.estimation.metrics import by_class, class_errors, index_errors
+from wqjax.indices.estimation.published import oversample
+from wqjax.indices.estimation.settings import EstimateSettings
+from wqjax.indices.estimation.study import plan
+
+
+def trial(table, **options):
+    return plan(table, EstimateSettings.resolve(options))[0]
+
+
+def sides(found):
+    return [found.examples.keys.iloc[rows] for rows in found.split]
+
+
+def test_the_default_split_is_by_station_or_with_few_stations_by_time(rivers):
+    train, test = sides(trial(rivers))
+    assert set(test["station"]) == {"00", "05"} and len(train) == 480
+    train, test = sides(trial(rivers[rivers["station"] < "03"]))
+    assert train["time"].max() < test["time"].min() == pd.Timestamp("2019-01-01")
+
+
+def test_a_random_split_keeps_replicates_together(rivers):
+    train, test = sides(trial(pd.concat([rivers, rivers.assign(pH=7.01)]), split="random"))
+    assert (len(train), len(test)) == (960, 240) and train.merge(test).empty
+
+
+def test_an_empty_side_is_refused(rivers):
+    with pytest.raises(InputError, match="0 to test on"):
+        trial(rivers, test_from="2030-01-01")
+
+
+def test_nothing_that_gives_the_index_away_is_a_predictor_unless_named(rivers):
+    extra = {
+        "DO (mg/L)": rivers["DO (%)"] / 11,
+        "lab9": np.log(rivers["BOD (mg/L)"]),
+        "WQI 2010": rivers.index % 7,
+    }
+    table = rivers.assign(**extra)
+    others = ["Phosphate (mg/L)", "Turbidity (NTU)", "Zinc (ug/L)"]
+    assert list(trial(table).inputs) == others
+    assert list(trial(table, probe=["DO", "month"]).inputs) == [*others, "DO (mg/L)", "month"]
+    with pytest.raises(InputError, match="'nitrate' is not a variable"):
+        trial(table, inputs=["nitrate"])
+
+
+@pytest.mark.parametrize("split", ["random", "time", "station"])
+def test_no_test_sample_reaches_what_a_model_learns_from(rivers, split):
+    before = trial(rivers, split=split)
+    changed = rivers.copy()
+    changed.iloc[before.split.test, 2:] *= 1.3
+    after = trial(changed, split=split)
+    train, test = before.split
+    np.testing.assert_array_equal(after.features(train), before.features(train))
+    np.testing.assert_array_equal(after.examples.index[train], before.examples.index[train])
+    assert (after.features(test)[0] != before.features(test)[0]).all()
+
+
+def visits(station, values, start="2020-01-01"):
+    keys = [[station], pd.date_range(start, periods=len(values))]
+    return pd.DataFrame({"x": values}, pd.MultiIndex.from_product(keys, names=["station", "time"]))
+
+
+def test_usual_levels_are_fading_means_of_the_stations_earlier_visits():
+    history = History(pd.concat([visits("a", [1e3, 1e4, 1e5]), visits("b", [1.0] * 9)]))
+    usual = history.usual(pd.concat([visits("a", [7.0, 8.0], "2020-01-04"), visits("new", [5.0])]))[:, 0]
+    assert usual[0] == pytest.approx(10 ** np.average([3, 4, 5], weights=2 ** (np.arange(3) / 8)), rel=1e-5)
+    assert usual[1] < usual[0] and np.isnan(usual[2])
+
+
+@given(st.lists(st.floats(0, 1e4), min_size=5, max_size=12), st.integers(0, 4))
+def test_usual_levels_ignore_the_present_and_the_future(values, now):
+    history = History(visits("other", [1.0, 2.0]))
+    changed = values[:now] + [value + 100 for value in values[now:]]
+    np.testing.assert_array_equal(
+        *(history.usual(visits("a", each))[: now + 1] for each in (values, changed))
+    )
+
+
+def test_calibration_widens_overconfident_histograms():
+    edges, truth = np.linspace(-8, 8, 161), np.random.default_rng(0).normal(3, 2, 4000)
+    histograms = Histograms(np.tile(np.diff(norm.cdf(edges)), (4000, 1)), edges, np.full(4000, 3.0))
+    assert histograms.quantile(np.full(4000, 0.9))[0] == pytest.approx(3 + 1.2816, abs=0.01)
+    level = np.interp(0.9, LEVELS, fit_calibration(histograms.below(truth)))
+    assert histograms.quantile(np.full(4000, level))[0] == pytest.approx(3 + 2 * 1.2816, abs=0.15)
+
+
+def test_metrics_by_hand():
+    errors = index_errors(np.array([10.0, 20, 30]), np.array([13.0, 20, 26]))
+    assert errors == pytest.approx({"MAE": 7 / 3, "MSE": 25 / 3, "RMSE": (25 / 3) ** 0.5, "R2": 1 - 25 / 200})
+    observed, estimated = np.array([0, 0, 0, 1, 4]), np.array([0, 0, 1, 1, 1])
+    assert class_errors(observed, estimated) == pytest.approx({"accuracy": 0.6, "macro_F1": (0.8 + 0.5) / 3})
+    first = by_class(observed, estimated).iloc[0]
+    assert list(first[["precision", "recall", "as_I", "as_II"]]) == pytest.approx([1, 2 / 3, 2, 1])
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_oversampling_copes_with_tiny_classes(clustered):
+    classes = np.repeat([0, 1, 2, 3], [80, 30, 3, 1])
+    inputs = np.random.default_rng(0).normal(size=(len(classes), 2)) + 20 * classes[:, None]
+    grown, grown_classes, notes = oversample(inputs, classes, clustered, 0)
+    assert (np.bincount(grown_classes)[:3] >= 80).all()
+    assert abs(grown - 20 * grown_classes[:, None]).max() < 5
+    assert notes[0] == "class III has 3 samples, so SMOTE uses 2 neighbours"
+    assert notes[-1] == "class IV has one sample and is not oversampled"
+
+
+def test_kmeans_smote_reports_its_fallback():
+    classes = np.repeat([0, 1], [200, 8])
+    _, grown, notes = oversample(np.random.default_rng(0).normal(size=(208, 2)), classes, True, 0)
+    assert notes == ["no cluster holds enough of class II, which gets plain SMOTE"] and len(grown) == 400
