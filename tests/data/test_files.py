@@ -76,7 +76,7 @@ def test_data_frames(frame):
 def test_columns_named_by_options():
     frame = WIDE.melt(["station", "time"]).set_axis(["a", "b", "c", "d"], axis=1)
     assert readings_of(frame, station="A", time="b", variable_column="c", value_column="d") == EXPECTED
-    with pytest.raises(InputError, match="no column 'site'. Give --station one of: a, b, c, d"):
+    with pytest.raises(InputError, match=r"no column 'site'. Give --station one of: a, b, c, d"):
         read(frame, station="site")
 
 
@@ -109,7 +109,8 @@ def test_another_encoding_can_be_named(tmp_path):
 
 
 def test_a_logger_file_with_units_below_the_header(cells):
-    text = '"TOA5","Weir","CR1000"\n"TIMESTAMP","RECORD","Temp","Level"\n"TS","RN","Deg F","ft"\n"","","Avg","Smp"\n"2024-01-01 00:00:00",0,50,"NAN"\n'
+    text = '"TOA5","Weir","CR1000"\n"TIMESTAMP","RECORD","Temp","Level"\n"TS","RN","Deg F","ft"\n'
+    text += '"","","Avg","Smp"\n"2024-01-01 00:00:00",0,50,"NAN"\n'
     assert cells(text, "indicator value unit") == [("temperature", 50, "°F")]
 
 
@@ -204,7 +205,8 @@ def test_a_stray_cell_in_the_far_corner_of_a_sheet_is_refused(tmp_path):
 
 def test_inspect_accounts_for_gaps_faults_and_non_detects(tmp_path):
     (tmp_path / "a.csv").write_text(
-        "station,time,NH3-N (mg/L)\n=A,2024-01-01,<0.1\n=A,2024-01-02,-9999\n=A,2024-01-03,0.5\n=A,2024-01-04,oops\n=A,2024-01-05,-0.25\n"
+        "station,time,NH3-N (mg/L)\n=A,2024-01-01,<0.1\n=A,2024-01-02,-9999\n"
+        "=A,2024-01-03,0.5\n=A,2024-01-04,oops\n=A,2024-01-05,-0.25\n"
     )
     result = CliRunner().invoke(
         main, ["inspect", str(tmp_path / "a.csv"), "--out", str(tmp_path / "tidy.csv")]
@@ -230,7 +232,7 @@ def test_plain_csv_loads_no_heavy_library(tmp_path):
     (tmp_path / "a.csv").write_text(CSV.replace("DO", "Temp (°C)"), encoding="utf-8")
     script = (
         "import sys; from wqjax.data import *; describe_variables(read(sys.argv[1]));"
-        "print(*{'pint', 'openpyxl', 'xlrd', 'jax'} & set(sys.modules))"
+        "print(*{'pint', 'openpyxl', 'python_calamine', 'jax'} & set(sys.modules))"
     )
     assert (
         subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.csv"], text=True).strip() == ""

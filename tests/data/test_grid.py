@@ -143,5 +143,5 @@ def test_a_mistyped_year_is_named(frequency, year):
 def test_the_size_limit_admits_large_networks_and_refuses_beyond():
     assert panel.MAX_CELLS > 10_000 * 2_000 * 9
     table = tidy(["2000-01-01", "2020-01-01"])
-    with pytest.raises(InputError, match="pass the limit.*--step"):
+    with pytest.raises(InputError, match=r"pass the limit.*--step"):
         build_panel(table, infer_grid(table, "1s"))

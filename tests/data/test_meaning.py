@@ -20,7 +20,8 @@ def test_station_codes_stay_text(cells):
 
 
 def test_another_case_is_the_same_station_unless_both_report_at_once(cells):
-    text = "site,date,DO\nWeir,2024-01-01,1\nWeir,2024-01-02,2\nWEIR ,2024-01-03,3\na,2024-01-01,4\nA,2024-01-01,5\n"
+    text = "site,date,DO\nWeir,2024-01-01,1\nWeir,2024-01-02,2\nWEIR ,2024-01-03,3\n"
+    text += "a,2024-01-01,4\nA,2024-01-01,5\n"
     assert cells(text, "station") == ["A", "Weir", "Weir", "Weir", "a"]
 
 
@@ -55,6 +56,31 @@ def test_censoring_in_cells(cells):
 def test_a_qualifier_column_censors_its_own_variable(cells, flag):
     text = f"time,TN,TP (mg/L),{flag}\n2024-01-01,1,0.1,<\n2024-01-02,2,0.2,P\n2024-01-03,3,9,bad\n"
     assert cells(text, "value censored") == [(1, ""), (0.1, "<"), (2, ""), (0.2, ""), (3, "")]
+
+
+def test_free_text_remarks_censor_nothing(cells):
+    remarks = [
+        "<",
+        "A <",
+        "U;J",
+        "Present Above Quantification Limit",
+        "left bank",
+        "depth > 2 m",
+        "bad smell",
+    ]
+    text = "time,parameter,value,remark\n" + "".join(
+        f"2024-01-0{day},TP,1,{remark}\n" for day, remark in enumerate(remarks, 1)
+    )
+    assert cells(text, "censored") == ["<", "<", "<", ">", "", "", ""]
+
+
+@pytest.mark.parametrize(
+    ("header", "role"), [("gauge_id,time,DO", "station"), ("site,what,time,value", "variable")]
+)
+def test_series_under_an_unusual_heading_are_not_averaged(cells, header, role):
+    keys = ["01", "02"] if role == "station" else ["A,foam", "A,scum"]
+    text = header + "".join(f"\n{key},2024-01-0{day},{day}" for key in keys for day in (1, 2))
+    assert set(cells(text, role)) == {key.split(",")[-1] for key in keys}
 
 
 def test_signs_that_belong_to_no_clear_column_are_refused(observe):
@@ -101,6 +127,18 @@ def test_mixed_units_are_converted_or_kept_apart(cells):
         ("DO (%)", "DO-sat", 90, "%"),
         ("foam (cups)", "", 1, "cups"),
         ("foam (pints)", "", 2, "pints"),
+    ]
+
+
+def test_units_and_fractions_that_vary_down_a_wide_table(cells):
+    text = "date,fraction,Fe,Fe unit,pH\n2024-01-01,Total,0.5,mg/L,7\n2024-01-02,Total,300,ug/L,\n"
+    text += "2024-01-02,Dissolved,0.1,mg/L,8\n"
+    assert cells(text, "indicator value") == [
+        ("Fe", 0.5),
+        ("pH", 7),
+        ("Fe", 0.3),
+        ("Fe-dissolved", 0.1),
+        ("pH", 8),
     ]
 
 
@@ -193,6 +231,8 @@ def test_replicates_are_kept_and_repeated_rows_are_not(observe):
         ("Total N", "TN", ""),
         ("As (ug/L)", "As", "µg/L"),
         ("EC (mS/cm)", "conductivity", "mS/cm"),
+        ("RDO Concentration (mg/L) (612345)", "DO", "mg/L"),
+        ("Ammonia, mg/l NH4", "NH3-N", "mg/L as NH4"),
         ("pH mV", "", "mV"),
         ("vitamin C", "", ""),
     ],

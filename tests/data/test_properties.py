@@ -120,10 +120,13 @@ def test_the_tidy_table_reads_back_as_itself(path, saved):
 
 
 SAMPLES = [
-    b"station,time,DO (mg/L),TP,TP_flag\nA,2024-01-01 10:00,8.5,0.1,<\nA,2024-01-02 10:00,ND,0.2,\nB,2024-01-02 10:00,7,,\n",
+    b"station,time,DO (mg/L),TP,TP_flag\nA,2024-01-01 10:00,8.5,0.1,<\n"
+    b"A,2024-01-02 10:00,ND,0.2,\nB,2024-01-02 10:00,7,,\n",
     b"Title\nDatum;Zeit;tz;O2\n;;;mg/l\n30.01.24;9:30 PM;EST;1.234,5\n31.01.24;10:00;EDT;<0,5\n",
-    b"site,date,parameter,result,unit,fraction,mdl\nA,12-31 04:00,Zinc,1,mg/l,Total,\nA,01-01 04:00,Zinc,ND,ug/l,,2\n",
-    b"#  P00010 - Temperature, water, deg F\nsite_no\tsample_dt\tsample_tm\tr00010\tp00010\n5s\t9d\t5d\t1s\t9s\n01\t1964-06-11\t0930\tU\t21\n",
+    b"site,date,parameter,result,unit,fraction,mdl\n"
+    b"A,12-31 04:00,Zinc,1,mg/l,Total,\nA,01-01 04:00,Zinc,ND,ug/l,,2\n",
+    b"#  P00010 - Temperature, water, deg F\nsite_no\tsample_dt\tsample_tm\tr00010\tp00010\n"
+    b"5s\t9d\t5d\t1s\t9s\n01\t1964-06-11\t0930\tU\t21\n",
     b"year,month,day,hour,pH\n2024,1,1,0,7\n2024,1,1,1,7\n",
     b"time,flow\n45322.5,1e3\n1706711400,-2\n20240131,3\n",
 ]

@@ -8,7 +8,7 @@ roles:
     | sample.samplingPoint.notation | samplingPoint.notation | sampling point | sample point | sample site | sampling site
     | monitoring station | monitoring site | monitoring location | location id | location code | stn | stn code | unique id
     | station name | site name | location | location name | messstelle | estación | estacion
-    | 断面名称 | 站点名称 | 监测断面 | 监测站点 | 点位名称 | 测站名称 | 站名 | 站点 | 断面 | 点位 | 站点编码 | 断面编码
+    | 断面名称 | 站点名称 | 监测断面 | 监测站点 | 点位名称 | 测站名称 | 站名 | 监测点位 | 采样点 | 站点 | 断面 | 点位 | 站点编码 | 断面编码
   # Taken for the station only where there is no better column and the cells repeat.
   place: >-
     id | name | code | gauge | gage | well | well id | logger | sensor | sensor id | device | device id | buoy | point
@@ -61,7 +61,7 @@ preamble:
 not_variables: >-
   (.*\s)?(code|cd|id|identifier|no|nr|num|number|serial|sn|lat|latitude|lon|long|lng|longitude|easting|northing)
   |(lat|latitude|lon|longitude|utm|huc|unnamed|time|date)(\s.*|\d+)?|(sample\s)?(row|record|line|scan|obs|n)|index|level\s0|
-  |elevation(\s(m|ft))?|altitude(\s(m|ft))?|(x|y)\s?coord\w*|doy|day\sof\s(year|week)|weekday|second|quarter|season
+  |elevation(\s(m|ft))?|altitude(\s(m|ft))?|(x|y)\s?coord\w*|doy|day\sof\s(year|week)|weekday|second|ms|.*timestamp|quarter|season
   |.*(序号|编号|编码|代码|经度|纬度|类别)
 
 qualifiers:
@@ -72,15 +72,17 @@ qualifiers:
     |detection\scondition|non\s?detect|符号
   # What is added to a variable's name, at either end, to name its qualifier in a wide table.
   affix: cd|code|flag|flags|f|q|qc|qa|qf|qual|qualifier|quality|remark|remarks|rmk|sign|cens|censored|censor|status|标识|标记
+  # A whole remark, or one of a list of them, so that "left bank" or "depth > 2 m" censors nothing.
   below: >-
-    <(?!-?\d+>)|≤|\b(u|uj|nd|bdl|bql|bd|lt|left)\b|not\sdetected|non.?detect|\bbelow\s(the\s)?(\w+\s)?(detect|quanti|report|limit|lo[dq])
-    |less\sthan|detected\snot\squantified|未检出
-  above: ^[^<]*(>|≥)|\b(gt|right)\b|\babove\s(the\s)?(\w+\s)?(quanti|operat|report|limit)|greater\sthan
-  rejected: \b(rejected|invalid|bad)\b
+    <=?|≤|<\s*[a-z]{2,4}|u|uj|nd|bdl|bql|bd|lt|left|lod|loq|less\s?than|not\sdetected.*|non.?detect(ed)?|detected\snot\squantified
+    |(\w+\s){0,2}below\s(the\s)?(\w+\s)?(detect|quanti|report|limit|lo[dq]).*|未检出
+  above: >-
+    >=?|≥|>\s*[a-z]{2,4}|gt|right|greater\s?than|(\w+\s){0,2}above\s(the\s)?(\w+\s)?(quanti|operat|report|limit).*
+  rejected: rejected|invalid|bad|<-[345]>
 
 cells:
   missing: \W*|na|n/a|n\.a\.|nan|null|none|nil|missing|no\sdata|\#n/a|<na>|nat
-  below: <\s*[^\W\d][\w.\s]*|n\.?d\.?|n\.n\.|b\.?d\.?l\.?|bql|bl[do]q?|lo[dq]|not\sdetected|non.?detect(ed)?|below\s.*|未检出|低于检出限
+  below: \*?(not\sdetected|non.?detect(ed)?)|<\s*[^\W\d][\w.\s]*|n\.?d\.?|n\.n\.|b\.?d\.?l\.?|bql|bl[do]q?|lo[dq]|below\s.*|未检出|低于检出限
   above: '>\s*[^\W\d][\w.\s]*|tntc'
 
 # Rows to leave out: where a column with such a name holds such a cell.

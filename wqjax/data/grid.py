@@ -146,7 +146,7 @@ def _typical_step(gaps: Int64[np.ndarray, " gap"]) -> int:
 def _phase(
     times: Int64[np.ndarray, " n"], counts: Int64[np.ndarray, " n"], period: int, share: float, otherwise: int
 ) -> int:
-    """The place in `period` where nearly all data lie, or where a tight cluster ends, or that holds `share`."""
+    """The place in `period` that holds over `share` of the data, or that ends a tight cluster."""
     phases, which = np.unique(times % period, return_inverse=True)
     weights = np.bincount(which, counts) / counts.sum()
     silence_after = np.diff(phases, append=phases[0] + period)

@@ -73,9 +73,10 @@ def _gaps(panel: Panel) -> np.ndarray:
 
 def _describe_grid(panel: Panel, readings: int) -> str:
     filled = np.count_nonzero(panel.mask)
-    text = f"Time step {panel.grid.step}: {counted(len(panel.times), 'step')}, {panel.times[0]} to {panel.times[-1]}."
+    first, last = panel.times[[0, -1]]
+    text = f"Time step {panel.grid.step}: {counted(len(panel.times), 'step')}, {first} to {last}."
     if filled < readings:
-        text += f" A step holds the mean of the readings since the one before: {readings:,} values become {filled:,}."
+        text += f" Readings within a step are averaged: {readings:,} values become {filled:,}."
     return text + " Gaps are the empty steps within each series."
 
 

@@ -11,25 +11,16 @@ from wqjax.data.times import NUMERIC_DATE, TIME_OF_DAY
 from wqjax.data.vocabulary import folded, interpret
 from wqjax.errors import InputError
 
-LONG_ONLY = (
-    "variable",
-    "value",
-    "unit",
-    "indicator",
-    "definition",
-    "fraction",
-    "form",
-    "statistic",
-    "limit",
-    "limit_unit",
-)
+DETAILS = ("variable", "unit", "indicator", "definition", "fraction", "form", "statistic")
+_LONG_ROLES = ("value", *DETAILS, "limit", "limit_unit")
 DATE_PARTS = ("year", "month", "week", "day", "minute")
+_WORDS = r"(?!nan$|nd$|<).*[^\W\d_e]"
 
 Roles = dict[str, str]
 
 
 def find_roles(sheet: Sheet, options: Options) -> Roles:
-    """The column for each role of `formats.yaml` that the sheet has. A long table has `variable` and `value`."""
+    """The column for each role of `formats.yaml` that the sheet has. Only a long table has `value`."""
     columns_by_key: dict[str, list[str]] = {}
     for column in sheet.cells:
         columns_by_key.setdefault(name_key(str(column)), []).append(str(column))
@@ -41,7 +32,7 @@ def find_roles(sheet: Sheet, options: Options) -> Roles:
     for role, option in flags.items():
         if wanted := getattr(options, option):
             roles[role] = _column(sheet, wanted, f"--{option.replace('_', '-')}")
-    for role in ("station", "zone", "sample", *LONG_ONLY):
+    for role in ("station", "zone", "sample", *_LONG_ROLES):
         free = [
             name for name in named[role] if name not in roles.values() and sheet.cells[name].notna().any()
         ]
@@ -129,48 +120,55 @@ def _settle_shape(sheet: Sheet, roles: Roles) -> Roles:
     """Long where a column's cells name the variables; otherwise wide, with a variable in each column."""
 
     def names_indicators(name: str) -> bool:
-        if pd.api.types.is_numeric_dtype(sheet.cells[name]):
-            return False
         cells = _some_cells(sheet.cells[name])
         return 2 * sum(len(cell) > 1 and bool(interpret(cell).indicator) for cell in cells) > len(cells)
 
-    others = [name for name in map(str, sheet.cells) if name not in roles.values()]
-    if (
-        "value" in roles
-        and "variable" not in roles
-        and (found := next(filter(names_indicators, others), None))
-    ):
-        roles = roles | {"variable": found}
+    if "value" in roles and "variable" not in roles:
+        worded = [name for name in _unused(sheet, roles) if _mostly(sheet.cells[name], _WORDS)]
+        found = next(filter(names_indicators, worded), None)
+        found = found or _separating(sheet, roles, worded if "station" in roles else [])
+        roles = roles | ({"variable": found} if found else {})
     if "value" in roles and ("variable" in roles or "unit" in roles):
         return roles
     if "variable" in roles and names_indicators(roles["variable"]):
         raise InputError(
-            f"{sheet.place} lists variables in {roles['variable']!r}, but no column is called value or result. "
-            "Name it with --value-column."
+            f"{sheet.place} lists variables in {roles['variable']!r}, but has no column called value. "
+            "Name the column of values with --value-column."
         )
-    return {role: name for role, name in roles.items() if role not in LONG_ONLY}
+    has_fractions = "fraction" in roles and _mostly(sheet.cells[roles["fraction"]], _WORDS)
+    return {
+        role: name
+        for role, name in roles.items()
+        if role not in _LONG_ROLES or (role == "fraction" and has_fractions)
+    }
 
 
 def _likely_station(sheet: Sheet, roles: Roles, places: list[str]) -> str | None:
     """A column with no usual name for a station, which still tells stations apart."""
-    cells = sheet.cells
-    key = [
-        roles[role]
-        for role in ("time", "clock", "zone", *DATE_PARTS, "variable", "fraction", "sample")
-        if role in roles
-    ]
-    others = [
-        name for name in map(str, cells) if name not in roles.values() and not interpret(name).indicator
-    ]
+    cells, others = sheet.cells, _unused(sheet, roles)
     hinted = [name for name in others if re.search(r"station|site|location|站|断面", folded(name))]
-    worded = [name for name in others if _mostly(cells[name], r"(?!nan$|nd$|<).*[^\W\d_e]")]
-    if not (places or hinted or worded):
+    coded = [name for name in others if re.search(r"(id|code|no)\W?$", folded(name))]
+    worded = [name for name in others if _mostly(cells[name], _WORDS)]
+    if found := _separating(sheet, roles, hinted + places + worded + coded):
+        return found
+    named = places + [name for name in hinted if name in worded]
+    return next((name for name in named if 0 < cells[name].nunique() <= len(cells) / 2), None)
+
+
+def _unused(sheet: Sheet, roles: Roles) -> list[str]:
+    return [
+        name for name in map(str, sheet.cells) if name not in roles.values() and not interpret(name).indicator
+    ]
+
+
+def _separating(sheet: Sheet, roles: Roles, candidates: list[str]) -> str | None:
+    """The first column that accounts for the rows which would otherwise be replicates."""
+    if not candidates:
         return None
+    cells = sheet.cells
+    key = [name for role, name in roles.items() if role not in ("value", "limit", "limit_unit")]
     repeats = cells.duplicated(key).sum()
-    for name in dict.fromkeys(hinted + places + worded):
-        kinds = cells[name].nunique()
-        separates = repeats > len(cells) / 4 and cells.duplicated([*key, name]).sum() < repeats / 4
-        is_place = (name in places and not repeats) or (name in hinted and name in worded)
-        if (separates and kinds < len(cells)) or (is_place and 0 < kinds <= len(cells) / 2):
+    for name in dict.fromkeys(candidates) if repeats > len(cells) / 4 else ():
+        if cells.duplicated([*key, name]).sum() < repeats / 4 and cells[name].nunique() < len(cells):
             return name
     return None

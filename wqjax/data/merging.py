@@ -12,9 +12,9 @@ from wqjax.data.account import Account, counted
 from wqjax.data.numbers import ABOVE, BELOW
 from wqjax.data.observations import Observations
 from wqjax.data.readings import Readings
+from wqjax.data.series import Series
 from wqjax.data.sheets import spread
 from wqjax.data.units import SENTINELS, convert_readings
-from wqjax.data.variables import Series
 from wqjax.data.vocabulary import find_indicator, sort_key
 from wqjax.errors import InputError
 
@@ -121,7 +121,7 @@ def _one_spelling(station: pd.Categorical, time: np.ndarray, account: Account) -
     commonest: dict[str, int] = {}
     for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
         first = commonest.setdefault(names[code].lower(), code)
-        if first != code and not np.isin(time[station.codes == code], time[station.codes == first]).all():
+        if first != code and not np.isin(time[station.codes == code], time[station.codes == first]).any():
             account.note(f"Station {names[code]!r} is taken to be {names[first]!r}.")
             names[code] = names[first]
     used = names[int(counts.argmax())]
@@ -196,7 +196,8 @@ def _join(
         except InputError:
             return False
         account.note(
-            f"{counted(int(cells.sum()), 'value')} of {head.name!r} converted from {each.unit} to {head.unit}."
+            f"{counted(int(cells.sum()), 'value')} of {head.name!r} "
+            f"converted from {each.unit} to {head.unit}."
         )
     return True
 

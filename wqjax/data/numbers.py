@@ -19,7 +19,8 @@ BELOW, ABOVE = -1, 1
 _CELLS = {kind: pattern(text) for kind, text in FORMATS["cells"].items()}
 # E marks a USGS estimate, and a closing L a Chinese laboratory's detection limit.
 _NUMBER = re.compile(
-    r"(?:(?P<bound>[<>≤≥])=?|e(?=\s?\d))?\s?(?P<sign>[-+]?)(?P<digits>[.,]?[0-9][0-9.,' ]*?)(?P<power>e[-+]?[0-9]+)?\s?(?P<end>[l%]?)"
+    r"(?:(?P<bound>[<>≤≥])=?|e(?=\s?\d))?\s?(?P<sign>[-+]?)"
+    r"(?P<digits>[.,]?[0-9][0-9.,' ]*?)(?P<power>e[-+]?[0-9]+)?\s?(?P<end>[l%]?)"
 )
 _PLAIN = r"^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?$"
 _EITHER_WAY = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")

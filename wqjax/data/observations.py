@@ -14,8 +14,9 @@ _MOST_NAMES, _MOST_NOTES = 8, 12
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """`table` has `COLUMNS`, sorted by station, time and variable. Its text is categorical, and "" where unknown.
+    """`table` has `COLUMNS`, sorted by station, time and variable.
 
+    Its text is categorical, and "" where unknown.
     `replicate` says which sample of its station and time each row belongs to, counted from 0.
     """
 
@@ -34,8 +35,9 @@ class Observations:
         ]
         source = files[0] if len(files) == 1 else counted(len(files), "file")
         notes = self.account.notes if complete else self.account.notes[:_MOST_NOTES]
+        first, last = table["time"].min(), table["time"].max()
         lines = [
-            f"Read {counted(len(table), 'value')} from {source}, {table['time'].min()} to {table['time'].max()}.",
+            f"Read {counted(len(table), 'value')} from {source}, {first} to {last}.",
             f"{counted(len(stations), 'station')}: {some_of(stations, _MOST_NAMES)}",
             f"{counted(len(variables), 'variable')}: {some_of(variables, 2 * _MOST_NAMES)}",
             *notes,

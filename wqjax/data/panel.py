@@ -119,7 +119,7 @@ def _physical_range(indicator: str, unit: str) -> list[float | None]:
 
 
 def _matches(variables: Sequence[Variable], name: str, indicator: str | None) -> list[int]:
-    """Positions of the variables that fit most closely: by name, by name without a unit, then by indicator."""
+    """Positions of the variables that fit best: by name, by indicator, then by name without a unit."""
     quantity = interpret(name).quantity
     for fits in (
         [variable.name == name for variable in variables],

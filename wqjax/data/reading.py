@@ -21,7 +21,7 @@ from wqjax.data.sources import list_files, read_file, read_frame
 from wqjax.data.times import AmbiguousDates
 from wqjax.errors import InputError
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source = str | os.PathLike[str] | pd.DataFrame | pd.Series
 _PIECE = 1 << 17
 _DECIMAL_MARKS = {None: None, "point": ".", ".": ".", "comma": ",", ",": ","}
 
@@ -74,7 +74,9 @@ def read_observations(
     sources = (
         list(source) if isinstance(source, Sequence | Iterator) and not isinstance(source, str) else [source]
     )
-    if not sources or not all(isinstance(each, str | os.PathLike | pd.DataFrame) for each in sources):
+    if not sources or not all(
+        isinstance(each, str | os.PathLike | pd.DataFrame | pd.Series) for each in sources
+    ):
         raise InputError("There is no data to read. Give a file, a folder, a DataFrame or a list of them.")
     account = Account()
     try:
@@ -120,9 +122,9 @@ def _read_all(sources: list[Any], options: Options, account: Account) -> list[Re
 
 
 def _sheets(source: Any, options: Options, account: Account, failures: list[NoTable]) -> Iterator[Sheet]:
-    if isinstance(source, pd.DataFrame):
+    if isinstance(source, pd.DataFrame | pd.Series):
         account.files.append("a DataFrame")
-        yield read_frame(source)
+        yield read_frame(pd.DataFrame(source))
         return
     for path in list_files(Path(source).expanduser(), account):
         account.files.append(str(path))

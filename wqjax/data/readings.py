@@ -10,9 +10,10 @@ from jaxtyping import Bool, Float, Float64, Int, Int8, UInt64
 from wqjax.data.account import Account
 from wqjax.data.formats import FORMATS, Options, pattern
 from wqjax.data.layout import DATE_PARTS, Roles, find_roles, from_preamble
+from wqjax.data.series import Series, is_tidy
 from wqjax.data.sheets import NoTable, Sheet, cell_text, cells_where, spread, text_column
 from wqjax.data.times import add_years, read_times
-from wqjax.data.variables import Series, is_tidy, no_numbers, read_long, read_wide
+from wqjax.data.values import no_numbers, read_long, read_wide
 from wqjax.data.vocabulary import folded, words
 from wqjax.errors import InputError
 
@@ -65,7 +66,7 @@ def read_sheet(sheet: Sheet, options: Options, account: Account) -> Readings:
     if unreadable.sum() > kept.sum() / 2:
         raise InputError(
             f"{sheet.at(int(unreadable.argmax()))}: {first_unreadable[:60]!r} is not a time, like most of "
-            f"{' and '.join(time_columns)}. Write times as 2024-01-31 14:30, or name their column with --time."
+            f"{' and '.join(time_columns)}. Write times as 2024-01-31 14:30, or give --time."
         )
     reasons = [("no readable time", unreadable), ("no station", station == ""), *_exclusions(sheet)]
     for reason, rows in reasons:
@@ -80,7 +81,7 @@ def read_sheet(sheet: Sheet, options: Options, account: Account) -> Readings:
         moments, distinct = pd.factorize(time[rows], sort=True)
         rows = rows[np.argsort(station.codes[rows].astype(np.int64) * len(distinct) + moments, kind="stable")]
     present = present.take(rows, axis=0)
-    which = found.which if is_wide else found.which[rows]
+    which = found.which if len(found.which) == 1 else found.which[rows]
     return Readings(
         station=station[rows],
         time=time[rows],

@@ -163,7 +163,7 @@ def _excel_sheets(content: bytes, place: str) -> dict[str, list[Row]]:
 
 def _old_excel_sheets(content: bytes) -> dict[str, list[Row]]:
     frames = pd.read_excel(
-        io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="xlrd"
+        io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="calamine"
     )
     return {
         str(name): [[_excel_text(cell) for cell in row] for row in frame.itertuples(index=False)]

@@ -38,7 +38,7 @@ class AmbiguousDates(InputError):
 
 @dataclass(frozen=True)
 class Times:
-    """Times as written (NaT if unreadable), their hours ahead of UTC where stated, and the date order proved."""
+    """Times as written or NaT, their hours ahead of UTC where stated, and the date order if proved."""
 
     local: np.ndarray
     offsets: Float[np.ndarray, " row"] | None = None
@@ -73,16 +73,16 @@ def read_times(sheet: Sheet, roles: dict[str, str], stated_zone: str, options: O
         # A date alone is a whole day, which no change of clock should move.
         offsets = np.where(timed, _offsets(zone, sheet), np.float32("nan"))
     stated = re.search(
-        r"\b(utc|gmt).*|(?<= )[-+]\d\d:\d\d",
+        r"\b(utc|gmt).*|(?<= )[-+]\d\d:\d\d|(?<=\()[a-z]{2,3}t(?=\))",
         folded(f"{roles.get('time')} {roles.get('clock')} {stated_zone}"),
     )
     if offsets is None and stated:
-        offsets = np.full(len(local), np.nan_to_num(_offset(stated[0])), np.float32)
+        offsets = np.full(len(local), _offset(stated[0]), np.float32)
     return Times(local, offsets, dayfirst, yearless)
 
 
 def add_years(times: np.ndarray, series: np.ndarray, year: int) -> np.ndarray:
-    """Put times that were written without a year into `year`, and past each New Year that a series crosses."""
+    """Put times written without a year into `year`, and past each New Year that a series crosses."""
     stamps = pd.Series(times).dropna()
     group = series[stamps.index]
     steps = stamps.groupby(group).diff().dt.days
@@ -234,7 +234,7 @@ def _dates(
 
 
 def _customary_order(name: str, dates: pd.Series, yearless: bool) -> bool | None:
-    """The order that the header states, as in `Date (MM/DD/YYYY)`, or the only one written with such marks."""
+    """The order that a header such as `Date (MM/DD/YYYY)` states, or the only one using such marks."""
     if stated := re.search(r"\b(dd?\W?mm?|mm?\W?dd?)\W?yy", folded(name)):
         return stated[1].startswith("d")
     if dates.str.contains(".", regex=False).all():
@@ -294,4 +294,4 @@ def _offsets(zone: pd.Categorical, sheet: Sheet) -> Float[np.ndarray, " row"]:
 def _offset(text: str) -> float:
     if found := _OFFSET.search(text):
         return float(found[1] + "1") * (int(found[2]) + int(found[3] or 0) / 60)
-    return FORMATS["zones"].get(text, np.nan)
+    return FORMATS["zones"].get(re.split(r"[^a-z]", text)[0], np.nan)

@@ -41,8 +41,8 @@ def convert(
     source = source or (entry.unit if entry else target)
     target = target or (entry.unit if entry else source)
     refusal = InputError(
-        f"Cannot convert {indicator or 'values'} from {from_unit or source} to {to_unit or target or 'no unit'}. "
-        "Convert the column in the file, and give its unit there."
+        f"Cannot convert {indicator or 'values'} from {from_unit or source} "
+        f"to {to_unit or target or 'no unit'}. Convert the column in the file, and give its unit there."
     )
     forms = entry.forms if entry else {}
     own_form = next(iter(forms), "")

@@ -53,13 +53,13 @@ class Indicator:
     range: tuple[float | None, float | None] = (0.0, None)
     forms: dict[str, float] = field(default_factory=dict)
     ions: dict[str, str] = field(default_factory=dict)
-    solute: bool = False
+    any_fraction: bool = False
     reversible: bool = False
 
 
 @dataclass(frozen=True)
 class Meaning:
-    """`quantity` is the name without its unit, equal for spellings that differ only in case or punctuation."""
+    """`quantity` is the name without its unit, case or punctuation."""
 
     quantity: str
     indicator: str
@@ -100,10 +100,12 @@ _FORM_WORDS = _FORMS | {
     "nitrite": "NO2",
     "calcium carbonate": "CaCO3",
 }
-_STATED_FORM = re.compile(rf"(?<=[\W_])as[ _]?({'|'.join(_FORM_WORDS)})(?![^\W_])|以(n|p)计")
+_STATED_FORM = re.compile(
+    rf"(?:(?<=[\W_])as[ _]?|(?<=g/l)[ -]+)({'|'.join(_FORM_WORDS)})(?![^\W_])|以(n|p)计"
+)
 _FORM_IN_UNIT = re.compile(rf"(?<![a-z])([mun]?g)[ -]?({'|'.join(_FORMS)})(?:-([np]))?\s?/\s?l\b")
-_SERIAL_NUMBER = re.compile(r"\([^()]*s/n[^()]*\)")
-_BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+_SERIAL_NUMBER = re.compile(r"\([^()]*s/n[^()]*\)|\(\d{4,}\)|^ch:\s?\d+\s?-")
+_BRACKETS = re.compile(r"[(\[{]([^()\[\]{}]*)[)\]}]")
 
 
 def find_unit(text: str) -> Unit | None:
@@ -179,7 +181,7 @@ def _recognise(text: str) -> tuple[str, str]:
         return found
     fractions = {FRACTIONS.get(part) for part in parts}
     if found := _BY_NAME.get(_name_key([part for part in parts if part not in FRACTIONS])):
-        apart = "dissolved" in fractions and not INDICATORS[found[0]].solute
+        apart = "dissolved" in fractions and not INDICATORS[found[0]].any_fraction
         return found[0] + DISSOLVED * apart, found[1]
     # A name with its abbreviation, as in "Chemical oxygen demand (COD)".
     if bracket := _BRACKETS.search(text):

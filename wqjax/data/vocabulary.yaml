@@ -11,7 +11,7 @@ units:
     mmol/L: [mmol/L, "millimoles per liter"]
     µmol/L: [umol/L, "umol/l | micromoles per liter"]
   percent:
-    "%": [percent, "% sat | % saturation | % saturatn | % air sat | percent | pct | percent saturation | percent of saturation"]
+    "%": [percent, "% sat | % saturation | % saturatn | % air sat | % local | percent | pct | percent saturation | percent of saturation"]
   temperature:
     °C: [degC, "c | oc | ºc | cel | deg c | celsius | degree celsius | degrees c | degrees celsius | 摄氏度"]
     °F: [degF, "f | ºf | deg f | fahrenheit | degrees f | degrees fahrenheit"]
@@ -51,7 +51,7 @@ units:
     mmHg: [mmHg, "millimeters of mercury"]
   voltage:
     mV: [mV, "millivolts"]
-    V: [V, "volts"]
+    V: [V, "volt | volts"]
   fluorescence:
     RFU: [dimensionless, ""]
   load:
@@ -70,20 +70,20 @@ fractions: {dissolved: dissolved, diss: dissolved, filtered: dissolved, soluble:
 # forms:   grams in a mole of each form that the quantity is reported as, wqjax's own form first.
 # ions:    names that mean another form unless they say otherwise.
 # codes:   USGS parameter codes.
-# solute:  filtering does not change it, so its dissolved fraction is the same indicator.
+# any_fraction: it is one indicator, whichever fraction a file names.
 # reversible: it has no lower bound in data that is often negative, as tidal flow is.
 indicators:
   DO:
     names: "oxygen | O2 | ODO | LDO | HDO | RDO | D.O. | dissolved oxygen DO | optical DO | sauerstoff | oxygène dissous | oxígeno disuelto | 溶解氧"
     codes: "00299 | 00300"
     forms: {O2: 31.998}
-    solute: true
+    any_fraction: true
   DO-sat:
-    names: "oxygen saturation | O2 sat | DO saturation | ODO sat | O Diss | 溶解氧饱和度 | 饱和溶解氧"
+    names: "oxygen saturation | O2 sat | DO saturation | ODO sat | RDO saturation | O Diss | 溶解氧饱和度 | 饱和溶解氧"
     codes: "00301"
     unit: "%"
-    solute: true
-  pH: {names: "pH值 | pH wert | 酸碱度", codes: "00400 | 00403", unit: "", range: [0, 14], solute: true}
+    any_fraction: true
+  pH: {names: "pH值 | pH wert | 酸碱度", codes: "00400 | 00403", unit: "", range: [0, 14], any_fraction: true}
   temperature:
     names: "temp | T | wtemp | watertemp | WT | Tw | temperatur | wassertemperatur | température | temperatura | 水温 | 温度"
     codes: "00010 | 00011"
@@ -95,48 +95,48 @@ indicators:
     ions: {NH4: "NH4 | ammonium"}
     codes: "00608 | 00610"
     forms: {N: 14.007, NH4: 18.039, NH3: 17.031}
-    solute: true
+    any_fraction: true
   NO3-N:
     names: "nitrate | nitrate-N | nitrate nitrogen | 硝酸盐氮 | 硝态氮"
     ions: {NO3: NO3}
     codes: "00618 | 00620"
     forms: {N: 14.007, NO3: 62.004}
-    solute: true
+    any_fraction: true
   NO2-N:
     names: "nitrite | nitrite-N | nitrite nitrogen | 亚硝酸盐氮"
     ions: {NO2: NO2}
     codes: "00613 | 00615"
     forms: {N: 14.007, NO2: 46.005}
-    solute: true
+    any_fraction: true
   NOx-N:
     names: "NOx | N oxidised | nitrogen oxidised | nitrate nitrite | nitrate plus nitrite | inorganic nitrogen nitrate and nitrite"
     codes: "00630 | 00631 | 99133"
     forms: {N: 14.007}
-    solute: true
+    any_fraction: true
   TKN: {names: "kjeldahl nitrogen", codes: "00625", forms: {N: 14.007}}
-  TN: {names: "nitrogen | total N | tot N | nitrogen mixed forms | 总氮", codes: "00600", forms: {N: 14.007, NO3: 62.004}}
+  TN: {names: "nitrogen | total N | tot N | nitrogen mixed forms | nitrogen mixed forms NH3 NH4 organic NO2 and NO3 | 总氮", codes: "00600", forms: {N: 14.007, NO3: 62.004}}
   TP: {names: "phosphorus | phosphorous | total P | tot P | phosphorus-P | phosphorus mixed forms | 总磷", codes: "00665", forms: {P: 30.974, PO4: 94.971}}
   PO4-P:
     names: "phosphate | phosphate-P | orthophosphate | orthophospht | orthophosphate-P | orthophosphate phosphorus | SRP | 磷酸盐"
     ions: {PO4: PO4}
     codes: "00671"
     forms: {P: 30.974, PO4: 94.971}
-    solute: true
+    any_fraction: true
   CODMn: {names: "permanganate index | IMn | 高锰酸盐指数 | 高锰酸盐"}
   COD: {names: "CODCr | chemical oxygen demand | chemical oxygen demand high level | chemical oxygen demand low level | CSB | DQO | 化学需氧量", codes: "00335 | 00340"}
   BOD:
     names: "BOD ATU | BOD 5 day | BOD 5 day ATU | biochemical oxygen demand | biological oxygen demand | 5-day biochemical oxygen demand | biochemical oxygen demand standard conditions | BOD5 | BSB5 | DBO5 | 五日生化需氧量 | 生化需氧量"
     codes: "00310"
   TOC: {names: "organic carbon | 总有机碳", codes: "00680"}
-  SS: {names: "TSS | suspended solids | solids suspended at 105 C | Sld Sus@105C | 悬浮物", codes: "00530"}
-  suspended-sediment: {names: SSC, codes: "80154"}
+  SS: {names: "TSS | suspended solids | solids suspended at 105 C | Sld Sus@105C | 悬浮物", codes: "00530", any_fraction: true}
+  suspended-sediment: {names: SSC, codes: "80154", any_fraction: true}
   total-solids: {names: TS, codes: "00500"}
-  dissolved-solids: {names: "TDS | DS | total dissolved solids | 溶解性总固体", codes: "70300"}
+  dissolved-solids: {names: "TDS | DS | total dissolved solids | 溶解性总固体", codes: "70300", any_fraction: true}
   conductivity:
     names: "cond | EC | SC | SpCond | sp cond | SpC | specific conductance | specific conductivity | electrical conductivity | conductivity at 25 C | cond @ 25C | leitfähigkeit | 电导率"
     codes: "00094 | 00095 | 90095"
     unit: µS/cm
-    solute: true
+    any_fraction: true
   turbidity: {names: "turb | tur | turbidityNTU | trübung | 浊度 | 浑浊度", codes: "00076 | 63680", unit: NTU}
   salinity: {names: "sal | 盐度", codes: "00480", unit: ppt}
   chlorophyll: {names: "chlorophyll a | chl | chla | chl a | 叶绿素 | 叶绿素a | 叶绿素α", codes: "32209 | 32316 | 70953", unit: µg/L}
@@ -145,17 +145,17 @@ indicators:
   E.coli: {names: "escherichia coli | 大肠杆菌", codes: "31633 | 50468", unit: /100 mL}
   faecal-coliforms: {names: "faecal coliform | fecal coliform | fecal coliforms | FC | 粪大肠菌群", codes: "31616 | 31625", unit: /100 mL}
   total-coliforms: {names: "coliform | coliforms | 总大肠菌群", codes: "31501", unit: /100 mL}
-  chloride: {names: "Cl | 氯化物", codes: "00940", forms: {Cl: 35.45}, solute: true}
-  fluoride: {names: 氟化物, codes: "00950", solute: true}
-  sulphate: {names: "sulfate | SO4 | 硫酸盐", codes: "00945", solute: true}
+  chloride: {names: "Cl | 氯化物", codes: "00940", forms: {Cl: 35.45}, any_fraction: true}
+  fluoride: {names: 氟化物, codes: "00950", any_fraction: true}
+  sulphate: {names: "sulfate | SO4 | 硫酸盐", codes: "00945", any_fraction: true}
   cyanide: {names: 氰化物}
   sulphide: {names: "sulfide | 硫化物"}
-  alkalinity: {names: 碱度, solute: true}
-  hardness: {names: 总硬度, solute: true}
-  Ca: {names: "calcium | 钙", codes: "00915", forms: {Ca: 40.078, CaCO3: 100.087}, solute: true}
-  K: {names: "potassium | 钾", codes: "00935", solute: true}
-  Mg: {names: "magnesium | 镁", codes: "00925", solute: true}
-  Na: {names: "sodium | 钠", codes: "00930", solute: true}
+  alkalinity: {names: 碱度, any_fraction: true}
+  hardness: {names: 总硬度, any_fraction: true}
+  Ca: {names: "calcium | 钙", codes: "00915", forms: {Ca: 40.078, CaCO3: 100.087}, any_fraction: true}
+  K: {names: "potassium | 钾", codes: "00935", any_fraction: true}
+  Mg: {names: "magnesium | 镁", codes: "00925", any_fraction: true}
+  Na: {names: "sodium | 钠", codes: "00930", any_fraction: true}
   Ag: {names: "silver | 银"}
   Al: {names: "aluminium | aluminum | 铝"}
   As: {names: "arsenic | 砷"}
