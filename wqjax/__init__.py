@@ -5,8 +5,17 @@ from typing import Any
 
 # Loaded on first use, so that the command line starts without JAX or pandas.
 _MODULE_OF = {
+    "Forecaster": "wqjax.forecasting.forecaster",
+    "backtest": "wqjax.jobs",
+    "demo": "wqjax.jobs",
+    "forecast": "wqjax.jobs",
+    "load": "wqjax.jobs",
+    "predict": "wqjax.jobs",
+    "select": "wqjax.jobs",
+    "train": "wqjax.jobs",
+    "IndexEstimator": "wqjax.indices.estimation.estimator",
     "InputError": "wqjax.errors",
-    "estimate": "wqjax.indices",
+    "estimate": "wqjax.indices.estimation.study",
     "read": "wqjax.data",
     "score": "wqjax.indices",
     "simulate": "wqjax.data",

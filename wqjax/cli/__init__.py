@@ -10,8 +10,10 @@ from typing import Any
 import click
 
 from wqjax.cli.estimate import estimate
+from wqjax.cli.forecast import backtest, demo, forecast, predict
 from wqjax.cli.index import index
 from wqjax.cli.inspect import inspect
+from wqjax.cli.research import select, train
 from wqjax.errors import InputError
 
 
@@ -24,7 +26,9 @@ class _Commands(click.Group):
             sys.exit(2)
 
 
-@click.group(cls=_Commands, commands=[estimate, index, inspect])
+@click.group(
+    cls=_Commands, commands=[backtest, demo, estimate, forecast, index, inspect, predict, select, train]
+)
 @click.version_option(package_name="wqjax")
 def main() -> None:
     """Forecasts, early warnings and water quality indices from monitoring files."""

@@ -25,6 +25,7 @@ def available_devices() -> list[jax.Device]:
     if jax.config.values["jax_num_cpu_devices"] < 0:
         with contextlib.suppress(RuntimeError):  # the caller has already started JAX
             jax.config.update("jax_num_cpu_devices", min(joblib.cpu_count(), MAX_CPU_DEVICES))
+    use_compilation_cache()
     return jax.devices()
 
 

@@ -26,7 +26,7 @@ Forward = Callable[[Any, Any, Int[Array, " batch"]], Any]
 
 PADDING = -1
 FORWARD_ROWS = 512
-FORWARD_CHUNKS = 4
+FORWARD_CHUNKS = 2
 STEP_ROWS = PartitionSpec(MEMBER, None, BATCH)
 
 

@@ -17,22 +17,37 @@ class Blueprint:
 
     graph: Any
     tree: Any
+    names: tuple[str, ...]
     shapes: tuple[tuple[int, ...], ...]
 
     @classmethod
     def of(cls, module: nnx.Module) -> "Blueprint":
         graph, state = nnx.split(module)
-        leaves, tree = jax.tree.flatten(state)
-        return cls(graph, tree, tuple(leaf.shape for leaf in leaves))
+        leaves, tree = jax.tree.flatten_with_path(state)
+        names = tuple(jax.tree_util.keystr(path[:-1], simple=True, separator="/") for path, _ in leaves)
+        return cls(graph, tree, names, tuple(leaf.shape for _, leaf in leaves))
 
     @property
     def size(self) -> int:
         return sum(map(math.prod, self.shapes))
 
     def module(self, weights: Float[Array, " weight"]) -> Any:
-        pieces = jnp.split(weights, np.cumsum([math.prod(shape) for shape in self.shapes[:-1]]))
-        leaves = [piece.reshape(shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
-        return nnx.merge(self.graph, jax.tree.unflatten(self.tree, leaves))
+        return nnx.merge(self.graph, jax.tree.unflatten(self.tree, self._pieces(weights, jnp)))
+
+    def named(self, weights: Float[np.ndarray, "*member weight"]) -> dict[str, np.ndarray]:
+        """Each parameter by its path in the module, which outlasts a change in their order."""
+        return dict(zip(self.names, map(np.ascontiguousarray, self._pieces(weights, np)), strict=True))
+
+    def joined(self, named: dict[str, np.ndarray]) -> Float[np.ndarray, "member weight"]:
+        """The reverse of `named`."""
+        sizes = zip(self.names, map(math.prod, self.shapes), strict=True)
+        return np.concatenate([named[name].reshape(len(named[name]), size) for name, size in sizes], axis=1)
+
+    def _pieces(self, weights: Any, numerics: Any) -> list[Any]:
+        pieces = numerics.split(weights, np.cumsum([math.prod(shape) for shape in self.shapes[:-1]]), axis=-1)
+        return [
+            each.reshape(*weights.shape[:-1], *shape) for each, shape in zip(pieces, self.shapes, strict=True)
+        ]
 
 
 def flatten(module: nnx.Module) -> Float[np.ndarray, " weight"]:

@@ -1,5 +1,6 @@
 """One self-contained HTML page, built from sections of text, tables and figures."""
 
+import html
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,14 +25,22 @@ class Section:
     blocks: Sequence[Block]
 
 
-def write_page(title: str, sections: Sequence[Section], path: Path) -> None:
+def write_page(title: str, sections: Sequence[Section], path: Path, *, overwrite: bool = True) -> None:
     """Plain strings become escaped paragraphs; `Markup` goes in as it is."""
-    rendered = [(section.heading, [_render(block) for block in section.blocks]) for section in sections]
+    rendered = [
+        (
+            section.heading,
+            [_render(block, f"figure-{number}-{place}") for place, block in enumerate(section.blocks)],
+        )
+        for number, section in enumerate(sections)
+    ]
     page = TEMPLATES.get_template("page.html")
-    write_text(page.render(title=title, sections=rendered, plotly=Markup(get_plotlyjs())), path)
+    write_text(
+        page.render(title=title, sections=rendered, plotly=Markup(get_plotlyjs())), path, overwrite=overwrite
+    )
 
 
-def _render(block: Block) -> Markup:
+def _render(block: Block, name: str = "") -> Markup:
     if isinstance(block, Markup):
         return block
     if isinstance(block, str):
@@ -41,4 +50,11 @@ def _render(block: Block) -> Markup:
         table = Markup(shown.to_html(index=False, border=0, na_rep="", float_format="{:.4g}".format))
         rest = _render(f"The first {len(shown)} of {len(block):,} rows.") if len(block) > len(shown) else ""
         return Markup('<div class="table">{}</div>').format(table) + rest
-    return Markup(block.to_html(full_html=False, include_plotlyjs=False, config={"displaylogo": False}))
+    return Markup(
+        block.to_html(full_html=False, div_id=name, include_plotlyjs=False, config={"displaylogo": False})
+    )
+
+
+def plain(text: str) -> str:
+    """Users' text for a figure, where Plotly would read tags."""
+    return html.escape(text, quote=False)

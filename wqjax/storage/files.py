@@ -1,8 +1,10 @@
 """Atomic writes, and tables that are safe to open in a spreadsheet."""
 
 import filecmp
+import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +15,8 @@ import pandas as pd
 from wqjax.errors import InputError
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+TEXT_COLUMNS = ("station", "variable", "group")
+TIME_COLUMNS = ("origin", "time", "likely_from", "last_reading")
 
 
 @contextmanager
@@ -45,11 +49,29 @@ def write_json(content: Any, path: Path) -> None:
     write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", path)
 
 
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def write_table(table: pd.DataFrame, path: Path, *, overwrite: bool = True) -> None:
     """Write CSV with ISO 8601 times, and with an apostrophe before text that would run as a formula."""
     cells = pd.DataFrame({_inert(str(name)): _spelled_out(column) for name, column in table.items()})
     with atomic(path, overwrite=overwrite) as draft:
         cells.to_csv(draft, index=False, lineterminator="\n")
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """A table that `write_table` wrote."""
+    table = pd.read_csv(path, dtype=dict.fromkeys(TEXT_COLUMNS, "str"), keep_default_na=False, na_values=[""])
+    times = {name: pd.to_datetime(table[name], format="ISO8601") for name in TIME_COLUMNS if name in table}
+    marked = f"^'(?=[{re.escape(''.join(FORMULA_STARTS))}])"
+    texts = {name: table[name].str.replace(marked, "", regex=True) for name in TEXT_COLUMNS if name in table}
+    return table.assign(**times, **texts)
 
 
 def _inert(text: str) -> str:

@@ -14,7 +14,7 @@ import filelock
 import pandas as pd
 
 from wqjax.errors import InputError
-from wqjax.storage.files import write_json
+from wqjax.storage.files import read_json, write_json
 
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
@@ -47,7 +47,7 @@ def fingerprint(*tables: pd.DataFrame) -> str:
 def read_versioned(path: Path) -> dict[str, Any]:
     """A JSON file of ours, refused if it is damaged or from a later format."""
     try:
-        content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+        content: dict[str, Any] = read_json(path)
         newer = content["format"] > FORMAT_VERSION
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged or was not written by wqjax. Use another folder.") from error

@@ -1,0 +1,32 @@
+"""Simple forecasters, behind the interface that the networks have."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from wqjax.features.windows import Examples
+
+NAIVE = ("persistence", "seasonal-naive", "climatology")
+LEARNED = ("ridge", "svr", "sklearn-mlp", "random-forest", "xgboost")
+BASELINES = NAIVE + LEARNED
+
+
+class Predictor(Protocol):
+    def predict(self, examples: Examples) -> Float[np.ndarray, "example task lead knot"]:
+        """Uncalibrated quantiles at `KNOTS`, in the examples' scaled units."""
+
+    def save(self, folder: Path) -> None: ...
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`held_out` is what the model forecast for the validation rows before it had seen them."""
+
+    predictor: Predictor
+    held_out: Float[np.ndarray, "row task lead knot"] | None
+    history: pd.DataFrame = field(default_factory=pd.DataFrame)
+    windows_trained: int = 0

@@ -1,0 +1,193 @@
+"""A scikit-learn or XGBoost model for each variable, on the networks' inputs, with a row for each lead."""
+
+import functools
+import logging
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+from tqdm import tqdm
+
+from wqjax.baselines import Fit
+from wqjax.baselines.regressors import REGRESSORS, Parameters
+from wqjax.engine.losses import miss
+from wqjax.errors import InputError
+from wqjax.features.training_set import TrainingSet
+from wqjax.features.windows import Examples, Framing
+from wqjax.models.heads import knots_around
+from wqjax.storage.estimators import load_estimator, save_estimator
+
+log = logging.getLogger("wqjax")
+
+PIECE_ROWS = 2_048
+MOST_CELLS = 60_000_000
+# Squared losses would chase spikes, so targets are capped at this many local scales.
+LARGEST_CHANGE = 6.0
+BOOSTING_PATIENCE = 25
+
+
+class Table:
+    """The networks' inputs for every example, as rows for one task and lead."""
+
+    def __init__(self, examples: Examples, framing: Framing) -> None:
+        count = len(examples.time)
+        pieces = [
+            np.arange(first, first + PIECE_ROWS).clip(max=count - 1) for first in range(0, count, PIECE_ROWS)
+        ]
+        features, guides = zip(
+            *(_flat(framing, examples.cut_out(rows, framing.window)) for rows in pieces), strict=True
+        )
+        self.features = np.concatenate(features, axis=1)[:, :count]
+        self.guides = np.arcsinh(np.concatenate(guides, axis=-1)[..., :count])
+
+    def columns(self, wide: bool) -> int:
+        return self.features.shape[2] * (len(self.features) if wide else 1) + len(self.guides) + 1
+
+    def rows(
+        self, task: int, example: np.ndarray, lead: np.ndarray, wide: bool
+    ) -> Float[np.ndarray, "row column"]:
+        """`wide` adds the other tasks' inputs."""
+        features = list(self.features[:, example]) if wide else [self.features[task, example]]
+        return np.hstack([*features, self.guides[:, lead, task, example].T, lead[:, None]], dtype=np.float32)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _flat(framing: Framing, examples: Examples) -> Any:
+    inputs = framing.inputs(examples, jax.numpy.arange(len(examples.time)))
+    return inputs.flat(), inputs.guides
+
+
+@dataclass(frozen=True)
+class Tabular:
+    framing: Framing
+    estimators: list[Any]
+
+    def predict(self, examples: Examples) -> Float[np.ndarray, "example task lead knot"]:
+        return self.predict_rows(Table(examples, self.framing), np.arange(len(examples.time)))
+
+    def predict_rows(
+        self, table: Table, rows: Int[np.ndarray, " row"]
+    ) -> Float[np.ndarray, "row task lead knot"]:
+        points = np.empty((len(rows), len(self.estimators), table.guides.shape[1]), np.float32)
+        for task, lead in np.ndindex(points.shape[1:]):
+            estimator = self.estimators[task]
+            wide = estimator.n_features_in_ != table.columns(wide=False)
+            points[:, task, lead] = estimator.predict(table.rows(task, rows, np.full(len(rows), lead), wide))
+        return np.moveaxis(knots_around(points), 0, -1)
+
+    def save(self, folder: Path) -> None:
+        for task, estimator in enumerate(self.estimators):
+            save_estimator(estimator, folder / f"task-{task}")
+
+    @classmethod
+    def load(cls, folder: Path, framing: Framing, tasks: int) -> "Tabular":
+        return cls(framing, [load_estimator(folder / f"task-{task}") for task in range(tasks)])
+
+
+def fit_tabular(
+    name: str, training: TrainingSet, framing: Framing, given: Parameters, seed: int, refit: bool
+) -> Fit:
+    """Settings that are not `given` are chosen on validation, and so is whether other variables' inputs help."""
+    table = Table(training.examples, framing)
+    chosen, final = [], []
+    for task in tqdm(range(training.timeline.tasks), desc=f"Fitting {name}", leave=False, disable=None):
+        search = _Search(name, training, table, task, seed)
+        estimator, settings, wide = search.best(given)
+        chosen.append(estimator)
+        final.append(search.fit(settings, wide, everything=True) if refit and search.validates else estimator)
+    rows = training.validation_rows
+    held_out = Tabular(framing, chosen).predict_rows(table, rows) if len(rows) else None
+    return Fit(Tabular(framing, final), held_out)
+
+
+class _Search:
+    """One task's rows, and fits to them."""
+
+    def __init__(self, name: str, training: TrainingSet, table: Table, task: int, seed: int) -> None:
+        self.name, self.table, self.task, self.seed = name, table, task, seed
+        self.regressor, self.local = REGRESSORS[name], training.timeline.local
+        everything = np.arange(len(training.time))
+        changes = training.changes(training.examples, everything)[:, task]
+        self.example, self.lead = np.nonzero(~np.isnan(changes))
+        self.changes = changes[self.example, self.lead]
+        self.censored = training.censoring(everything)[self.example, task, self.lead]
+        self.weights = training.examples.weight[self.example, task]
+        first_target = training.time[self.example] + 1
+        self.train = np.flatnonzero(first_target + self.lead < training.split)
+        self.validation = np.flatnonzero(first_target >= training.split)
+        self.validates = min(len(self.train), len(self.validation)) > 1
+        if len(self.train) > self.regressor.most_rows and task == 0:
+            log.info("%s trains on a random %d of %d rows.", name, self.regressor.most_rows, len(self.train))
+
+    def best(self, given: Parameters) -> tuple[Any, Parameters, bool]:
+        """The fitted model, the settings that refit it, and whether it reads the other tasks' inputs."""
+        if not self.validates:
+            return self.fit(given, wide=False, everything=True), given, False
+        merged = [candidate | given for candidate in self.regressor.candidates]
+        candidates = [each for number, each in enumerate(merged) if each not in merged[:number]]
+        trials = [(self.fit(settings, wide=False), settings, False) for settings in candidates]
+        best = min(trials, key=self._error)
+        if self.local and len(self.table.features) > 1:
+            best = min(best, (self.fit(best[1], wide=True), best[1], True), key=self._error)
+        estimator, settings, wide = best
+        rounds = (
+            {"n_estimators": estimator.best_iteration + 1} if hasattr(estimator, "best_iteration") else {}
+        )
+        return estimator, settings | rounds, wide
+
+    def fit(self, settings: Parameters, wide: bool, everything: bool = False) -> Any:
+        from sklearn.dummy import DummyRegressor
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        if len(self.changes) < 2:
+            return DummyRegressor().fit(np.zeros((1, self.table.columns(wide))), [0.0])
+        inputs, targets, weights = self._sample(
+            np.arange(len(self.changes)) if everything else self.train, wide
+        )
+        estimator, arguments = self.regressor.build(self.seed, self.local), {"sample_weight": weights}
+        if unknown := set(settings) - set(estimator.get_params()):
+            raise InputError(f"unknown config key 'baseline.{min(unknown)}': {self.name} has no such setting")
+        estimator.set_params(**settings)
+        if self.name == "xgboost" and not everything and "n_estimators" not in settings:
+            *held_out, held_out_weights = self._sample(self.validation, wide)
+            estimator.set_params(early_stopping_rounds=BOOSTING_PATIENCE)
+            arguments |= {
+                "eval_set": [held_out],
+                "sample_weight_eval_set": [held_out_weights],
+                "verbose": False,
+            }
+        if self.regressor.standardised and self.local:
+            estimator = make_pipeline(StandardScaler(), estimator)
+            arguments = {f"{estimator.steps[-1][0]}__sample_weight": weights}
+        try:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                return estimator.fit(inputs, targets, **arguments)
+        except ValueError as error:
+            raise InputError(
+                f"{self.name} cannot be fitted with {settings}: {str(error).splitlines()[0]}"
+            ) from error
+
+    def _sample(self, rows: np.ndarray, wide: bool) -> tuple[Any, ...]:
+        most = min(self.regressor.most_rows, MOST_CELLS // self.table.columns(wide))
+        rows = np.sort(np.random.default_rng(self.seed).permutation(rows)[:most])
+        changes = self.changes[rows]
+        targets = (
+            changes.clip(-LARGEST_CHANGE, LARGEST_CHANGE)
+            if self.local and self.name != "xgboost"
+            else changes
+        )
+        inputs = self.table.rows(self.task, self.example[rows], self.lead[rows], wide)
+        return inputs, targets, self.weights[rows] / self.weights[rows].mean()
+
+    def _error(self, trial: tuple[Any, Parameters, bool]) -> float:
+        estimator, _, wide = trial
+        rows = self.validation[:: len(self.validation) // 10_000 + 1]
+        predictions = estimator.predict(self.table.rows(self.task, self.example[rows], self.lead[rows], wide))
+        misses = np.abs(miss(predictions, self.changes[rows], self.censored[rows]))
+        return float(np.average(misses if self.local else misses**2, weights=self.weights[rows]))

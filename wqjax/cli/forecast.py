@@ -1,0 +1,118 @@
+"""`wqjax demo`, `forecast`, `predict` and `backtest`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from wqjax.cli.options import PATH, echo_table, given, list_option, overwrite_option, step_option, together
+from wqjax.cli.reading import Source, reading_options
+
+if TYPE_CHECKING:
+    from wqjax.forecasting.results import Results
+
+SHOWN_RISKS = 10
+SHOWN_SCORES = ["variable", "n", "mae", "persistence_mae", "skill", "skill_low", "skill_high", "coverage_80"]
+
+output_options = together(
+    click.option(
+        "--limit",
+        "limits",
+        multiple=True,
+        metavar="LIMIT",
+        help='Where water should stay: "DO>=5", "6<=pH<=9" or a GB 3838 class such as III. Adds p_breach. Repeatable.',
+    ),
+    click.option("--water-body", type=click.Choice(["river", "lake"]), help="For a class.  [default: river]"),
+    list_option("--quantiles", "Levels to give besides 0.1, 0.5 and 0.9.", metavar="0.05,0.95"),
+    click.option(
+        "--static", type=PATH, help="A table with a row of facts for each station, such as its basin."
+    ),
+    overwrite_option,
+)
+fitting_options = together(
+    click.option("--out", type=PATH, required=True, help="The run folder. The same command resumes it."),
+    click.option("--horizon", type=int, help="Steps ahead.  [default: a day, a week, 4 weeks or 3 months]"),
+    step_option,
+    list_option("--targets", "Variables to forecast.  [default: all that are not covariates]"),
+    list_option("--past", "Covariates known up to the origin, such as flow.", "inputs__past"),
+    list_option("--future", "Covariates known in advance, such as a weather forecast.", "inputs__future"),
+    click.option(
+        "--model",
+        metavar="NAME",
+        help="SHARING:TOWER, or a baseline such as persistence, ridge or xgboost.  [default: gated-hidden:mlp]",
+    ),
+    click.option("--config", type=PATH, help="A YAML file of settings; flags go over it."),
+    click.option("--seed", type=int, help="[default: 0]"),
+    output_options,
+)
+
+
+@click.command()
+@click.option("--out", type=PATH, default="wqjax-demo", show_default=True, help="The run folder.")
+@overwrite_option
+def demo(out: Path, overwrite: bool) -> None:
+    """Forecast a simulated river network, to see what wqjax gives."""
+    from wqjax import jobs
+
+    _echo_outlook(jobs.demo(out, overwrite=overwrite), out)
+
+
+@click.command()
+@reading_options
+@fitting_options
+@click.option("--start-from", type=PATH, metavar="DIR", help="Fine-tune the model of this run.")
+def forecast(source: Source, out: Path, **flags: Any) -> None:
+    """Train on monitoring files, and forecast every station and variable past their end."""
+    from wqjax import jobs
+
+    _echo_outlook(jobs.forecast(source.read(), out=out, **given(flags)), out)
+
+
+@click.command()
+@reading_options
+@click.option("--test-from", metavar="TIME", help="Rows before it train.  [default: the last fifth tests]")
+@click.option("--stride", type=click.IntRange(1), help="Steps between origins.  [default: 1]")
+@click.option("--refit-every", type=click.IntRange(1), metavar="N", help="Fit again every N steps.")
+@fitting_options
+def backtest(source: Source, out: Path, **flags: Any) -> None:
+    """Forecast a past period as if it were the future, and score the result against persistence."""
+    from wqjax import jobs
+
+    results = jobs.backtest(source.read(), out=out, **given(flags))
+    echo_table("Skill over persistence on the test period:", results.metrics.filter(SHOWN_SCORES))
+    echo_table("Warnings:", results.warning_scores)
+    _echo_files(out)
+
+
+@click.command()
+@click.argument("run", type=PATH, metavar="DIR")
+@reading_options
+@click.option("--out", type=PATH, required=True, help="The CSV file to write.")
+@click.option("--report", type=PATH, help="Also write a forecast report to this HTML file.")
+@output_options
+def predict(run: Path, source: Source, out: Path, overwrite: bool, **flags: Any) -> None:
+    """Apply the model in DIR to newer data or new stations."""
+    from wqjax import jobs
+    from wqjax.storage.files import write_table
+
+    if jobs.kind_of(run) == "estimate":
+        if given(flags):
+            raise click.UsageError(f"{run} estimates the index, which takes none of the forecasting flags.")
+        write_table(jobs.load(run).predict_table(source.read()), out, overwrite=overwrite)
+    else:
+        _echo_risks(jobs.predict(run, source.read(), out=out, overwrite=overwrite, **given(flags)))
+    click.echo(f"\nSee {out}")
+
+
+def _echo_outlook(results: "Results", out: Path) -> None:
+    echo_table("Skill over persistence on validation:", results.validation.filter(SHOWN_SCORES))
+    _echo_risks(results)
+    _echo_files(out)
+
+
+def _echo_risks(results: "Results") -> None:
+    echo_table("Most at risk:", results.risks.head(SHOWN_RISKS))
+
+
+def _echo_files(out: Path) -> None:
+    click.echo(f"\nSee {out / 'forecasts.csv'} and {out / 'report.html'}")

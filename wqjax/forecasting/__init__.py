@@ -1,0 +1,1 @@
+"""Forecasts, backtests and experiments, for any model."""

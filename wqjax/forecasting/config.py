@@ -1,0 +1,119 @@
+"""Every setting of a forecast. docs/settings.md says what each does."""
+
+import difflib
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from wqjax.baselines import BASELINES, NAIVE
+from wqjax.features.scaling import Method
+from wqjax.models.sharing import SHARING
+from wqjax.models.towers import TOWERS
+from wqjax.settings import Settings
+
+MAX_HORIZON, MAX_WINDOW, MAX_MEMBERS = 2_000, 10_000, 4_096
+USUAL_QUANTILES = (0.1, 0.5, 0.9)
+
+
+def _as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str | float) else given
+
+
+def _known_model(name: str) -> str:
+    name = name.strip().lower()
+    names = [*BASELINES, *TOWERS, *(f"{sharing}:{tower}" for sharing in SHARING for tower in TOWERS)]
+    if name not in names:
+        guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, names, 1))
+        raise ValueError(
+            f"there is no model {name!r}.{guess} Use one of {', '.join([*BASELINES, *TOWERS])}, or SHARING:TOWER "
+            f"with SHARING one of {', '.join(SHARING)} and TOWER one of {', '.join(TOWERS)}"
+        )
+    return name
+
+
+def _known_tower(name: str) -> str:
+    if name not in TOWERS:
+        raise ValueError(f"there is no tower {name!r}. Use one of {', '.join(TOWERS)}")
+    return name
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Count = Annotated[int, Field(ge=1)]
+Depth = Annotated[int, Field(ge=1, le=32)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Levels = Annotated[
+    tuple[Annotated[float, Field(gt=0, lt=1)], ...],
+    BeforeValidator(_as_list),
+    AfterValidator(lambda levels: tuple(sorted({*levels, *USUAL_QUANTILES}))),
+]
+
+
+class SelectionSettings(Settings):
+    information: Literal["cv", "entropy"] = "cv"
+    threshold: Share = 0.01
+
+
+class InputSettings(Settings):
+    window: int = Field(12, ge=1, le=MAX_WINDOW)
+    scaling: Method = "local"
+    past: Literal["all"] | Names = ()
+    future: Names = ()
+    static: str | None = None
+    select: SelectionSettings | None = None
+    remove_faults: bool = True
+    outlier_deviations: float | None = Field(None, gt=0)
+    interpolate: bool = False
+
+
+class TowerSettings(Settings):
+    kind: Annotated[str, AfterValidator(_known_tower)] | None = None
+    depth: Depth | None = None
+
+
+class NetworkSettings(Settings):
+    width: int = Field(64, ge=1, le=8_192)
+    depth: Depth = 2
+    towers: dict[str, TowerSettings] = Field(default_factory=dict)
+    tied: bool = True
+    pretrained: bool = True
+    final_relu: bool = False
+    tower_dropout: bool = False
+
+
+class TrainingSettings(Settings):
+    members: int = Field(8, ge=1, le=MAX_MEMBERS)
+    steps: Count = 1_500
+    epochs: Count | None = None
+    batch: Count = 128
+    batch_of: Literal["windows", "times"] = "windows"
+    loss: Literal["pinball", "rmse", "mse"] = "pinball"
+    learning_rate: float = Field(1.5e-3, gt=0)
+    weight_decay: float = Field(0.1, ge=0)
+    dropout: Share = 0.3
+    averaging: Share = 0.99
+    max_gradient_norm: float | None = Field(1.0, gt=0)
+    validation: Share = 0.15
+    patience: Count | None = 4
+    refit: bool = True
+    precision: Literal["float32", "bfloat16"] = "float32"
+
+
+class ForecastConfig(Settings):
+    model: Annotated[str, AfterValidator(_known_model)] = "gated-hidden:mlp"
+    horizon: int | None = Field(None, ge=1, le=MAX_HORIZON)
+    step: str | None = None
+    targets: Names = ()
+    seed: int = Field(0, ge=0)
+    quantiles: Levels = USUAL_QUANTILES
+    limits: Names = ()
+    water_body: Literal["river", "lake"] = "river"
+    shrink: bool = True
+    inputs: InputSettings = InputSettings()
+    network: NetworkSettings = NetworkSettings()
+    training: TrainingSettings = TrainingSettings()
+    baseline: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def local(self) -> bool:
+        """Naive forecasts start from the last value, so they take local scaling whatever the settings say."""
+        return self.inputs.scaling == "local" or self.model in NAIVE

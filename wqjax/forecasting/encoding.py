@@ -1,0 +1,197 @@
+"""From a tidy table to the timeline that models read, by rules that are learned from training rows alone."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+
+from wqjax.data import Grid, Panel, Variable, build_panel, describe_variables, find_variable, infer_grid
+from wqjax.data.cleaning import find_faults, list_suspects
+from wqjax.data.grid import DAY, MONTH, WEEK
+from wqjax.errors import InputError
+from wqjax.features import gappy
+from wqjax.features.examples import Timeline
+from wqjax.features.scaling import Scaling
+from wqjax.features.seasons import YEAR, Cycle
+from wqjax.forecasting.config import ForecastConfig
+from wqjax.forecasting.selection import rank_inputs
+from wqjax.forecasting.static import StaticFeatures
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Attributes:
+    panel: The targets, then the covariates, in their own units and without sensor faults.
+    present: Where a target has a reading, even a faulty one.
+    """
+
+    panel: Panel
+    present: Bool[np.ndarray, "time station task"]
+    suspects: pd.DataFrame
+    timeline: Timeline
+
+    @property
+    def targets(self) -> tuple[Variable, ...]:
+        return self.panel.variables[: self.timeline.tasks]
+
+    @property
+    def first_index(self) -> int:
+        """The number, on the grid, of the panel's first step."""
+        return int(self.panel.grid.index_of(self.panel.times[:1])[0])
+
+    @property
+    def last_step(self) -> int:
+        """The last step with a reading of a target. Covariates that are known in advance may go on."""
+        return int(np.flatnonzero(self.present.any(axis=(1, 2)))[-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Attributes:
+    variables: `tasks` targets, then past-only covariates, then `known` ones that are known in advance.
+    calendar: Whether training saw a whole cycle. If not, the time of year would only be extrapolated.
+    usual_range: Each variable's lowest and highest input, where outliers are to be removed.
+    """
+
+    grid: Grid
+    variables: tuple[Variable, ...]
+    tasks: int
+    known: int
+    horizon: int
+    local: bool
+    remove_faults: bool
+    calendar: bool
+    usual_range: list[list[float]] | None
+    scaling: Scaling
+    static_features: StaticFeatures
+
+    @classmethod
+    def fit(
+        cls, table: pd.DataFrame, static: pd.DataFrame, config: ForecastConfig
+    ) -> "tuple[Encoder, Dataset]":
+        inputs, grid = config.inputs, infer_grid(table, config.step)
+        targets, past, future = _roles(describe_variables(table), config)
+        panel, present, suspects = _cleaned(table, grid, [*targets, *past, *future], inputs.remove_faults)
+        usual_range = _usual_range(panel.values, inputs.outlier_deviations)
+        values = _within(panel.values, usual_range)
+        if inputs.select:
+            names = [variable.name for variable in (*targets, *past)]
+            flat = pd.DataFrame(values[..., : len(names)].reshape(-1, len(names)), columns=names, dtype=float)
+            ranking = rank_inputs(flat, inputs.select.information, inputs.select.threshold)
+            chosen = set(
+                ranking["input"][ranking["selected"] & ranking["target"].isin(names[: len(targets)])]
+            )
+            selected = {
+                "inputs.past": [each.name for each in past if each.name in chosen],
+                "inputs.select": None,
+            }
+            return cls.fit(table, static, ForecastConfig.resolve(config, selected))
+        encoder = cls(
+            grid=grid,
+            variables=panel.variables,
+            tasks=len(targets),
+            known=len(future),
+            horizon=config.horizon or _usual_horizon(grid),
+            local=config.local,
+            remove_faults=inputs.remove_faults,
+            calendar=Cycle.of(grid.seconds).daily or len(panel.times) * grid.seconds >= YEAR,
+            usual_range=usual_range,
+            scaling=Scaling.fit(values, "local" if config.local else inputs.scaling),
+            static_features=StaticFeatures.fit(static, panel.stations),
+        )
+        return encoder, encoder._dataset(panel, present, suspects, static)
+
+    def encode(self, table: pd.DataFrame, static: pd.DataFrame) -> Dataset:
+        return self._dataset(*_cleaned(table, self.grid, list(self.variables), self.remove_faults), static)
+
+    def _dataset(
+        self, panel: Panel, present: np.ndarray, suspects: pd.DataFrame, static: pd.DataFrame
+    ) -> Dataset:
+        if not present[..., : self.tasks].any():
+            names = ", ".join(variable.name for variable in self.variables[: self.tasks])
+            raise InputError(f"The data has none of the model's variables: {names}. Name its columns alike.")
+        cycle = Cycle.of(self.grid.seconds)
+        elapsed = (panel.times - pd.Timestamp("1970")).total_seconds().to_numpy() / (
+            DAY if cycle.daily else YEAR
+        )
+        timeline = Timeline(
+            series=self.scaling.transform(_within(panel.values, self.usual_range)),
+            censored=np.ascontiguousarray(panel.censored[..., : self.tasks]),
+            static=self.static_features.encode(static, panel.stations),
+            phase=elapsed % 1 if self.calendar else np.full(len(elapsed), np.nan),
+            scaling=self.scaling,
+            cycle=cycle,
+            horizon=self.horizon,
+            known=self.known,
+            local=self.local,
+        )
+        return Dataset(panel, present[..., : self.tasks], suspects, timeline)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"grid": self.grid.to_dict(), "scaling": self.scaling.to_dict()}
+
+    @classmethod
+    def from_dict(cls, content: dict[str, Any]) -> "Encoder":
+        parts: dict[str, Any] = {
+            "grid": Grid.from_dict(content["grid"]),
+            "variables": tuple(Variable(**variable) for variable in content["variables"]),
+            "scaling": Scaling.from_dict(content["scaling"]),
+            "static_features": StaticFeatures(**content["static_features"]),
+        }
+        return cls(**content | parts)
+
+
+def _roles(variables: tuple[Variable, ...], config: ForecastConfig) -> list[list[Variable]]:
+    """The targets, the past-only covariates and the covariates known in advance."""
+
+    def named(names: tuple[str, ...]) -> list[Variable]:
+        return list(dict.fromkeys(variables[find_variable(variables, name)] for name in names))
+
+    inputs = config.inputs
+    past, future = named(() if inputs.past == "all" else inputs.past), named(inputs.future)
+    targets = named(config.targets) or [each for each in variables if each not in past + future]
+    if twice := [each.name for each in variables if (targets + past + future).count(each) > 1]:
+        raise InputError(f"{twice[0]} has two roles. Name it in only one of --targets, --past and --future.")
+    if not targets:
+        raise InputError("Every variable is named as a covariate. Leave at least one to forecast.")
+    if inputs.past == "all" or (inputs.select and not past):
+        past = [each for each in variables if each not in targets + future]
+    return [targets, past, future]
+
+
+def _cleaned(
+    table: pd.DataFrame, grid: Grid, variables: list[Variable], remove_faults: bool
+) -> tuple[Panel, Bool[np.ndarray, "time station variable"], pd.DataFrame]:
+    panel = build_panel(table, grid, variables)
+    faults = find_faults(panel) if remove_faults else np.zeros(panel.values.shape, np.int8)
+    sound = np.where(faults == 0, panel.values, np.nan) if faults.any() else panel.values
+    return replace(panel, values=sound), panel.mask, list_suspects(panel, faults)
+
+
+def _usual_range(
+    values: Float[np.ndarray, "*cell series"], deviations: float | None
+) -> list[list[float]] | None:
+    if deviations is None:
+        return None
+    columns = values.reshape(-1, values.shape[-1]).T.astype(np.float64)
+    mean = gappy.filled(gappy.mean(columns))
+    reach = deviations * np.sqrt(gappy.filled(gappy.mean((columns - mean[:, None]) ** 2)))
+    return [(mean - reach).tolist(), (mean + reach).tolist()]
+
+
+def _within(values: np.ndarray, usual_range: list[list[float]] | None) -> np.ndarray:
+    if usual_range is None:
+        return values
+    lowest, highest = np.array(usual_range, np.float32)
+    return np.where((values >= lowest) & (values <= highest), values, np.nan)
+
+
+def _usual_horizon(grid: Grid) -> int:
+    """A day of sub-daily steps, a week of days, four weeks or three months."""
+    if grid.seconds < DAY:
+        return min(DAY // grid.seconds, 48)
+    return max(
+        1, (WEEK if grid.seconds < WEEK else 4 * WEEK if not grid.months else 3 * MONTH) // grid.seconds
+    )

@@ -1,0 +1,126 @@
+"""The forecaster that Python users hold: fit, predict, save, load."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from wqjax.data import read_observations
+from wqjax.data.account import counted
+from wqjax.errors import InputError
+from wqjax.forecasting.config import ForecastConfig
+from wqjax.forecasting.model import Model, Problem, fit_models
+from wqjax.forecasting.outlook import forecast_table, look_ahead
+from wqjax.forecasting.prediction import Prediction
+from wqjax.forecasting.static import read_static
+from wqjax.forecasting.store import MODEL_FOLDER, load_model, save_model
+from wqjax.storage.run_folder import fingerprint, open_run
+
+log = logging.getLogger("wqjax")
+
+ConfigSource = ForecastConfig | Mapping[str, Any] | str | Path | None
+StaticSource = pd.DataFrame | str | Path | None
+# What may change after fitting.
+OUTPUT_SETTINGS = {"quantiles", "limits", "water_body"}
+
+
+class Forecaster:
+    """Forecasts every station and variable of a table, with quantiles.
+
+    Args:
+        config: A YAML file, a mapping or a `ForecastConfig`.
+        **settings: Keys of that config, which go over it: `horizon=4`, `model="xgboost"`, `training={"members": 2}`.
+
+    Example:
+        >>> forecasts = Forecaster(horizon=4).fit(wqjax.simulate()).predict()
+    """
+
+    def __init__(self, config: ConfigSource = None, **settings: Any) -> None:
+        self.config = ForecastConfig.resolve(config, settings)
+        self._fitted: tuple[Model, Prediction] | None = None
+
+    def fit(self, table: Any, *, static: StaticSource = None) -> Self:
+        """`table` is a wide, long or tidy DataFrame, or files. `static` has a row for each station."""
+        facts = read_static(self.config.inputs.static if static is None else static)
+        return self._fit(Problem.of(read_observations(table).table, facts, self.config), None)
+
+    def fine_tune(self, table: Any, *, static: StaticSource = None) -> Self:
+        """Train on `table` from the present weights, with the same variables, step and scaling."""
+        model = self.model
+        facts = model.static if static is None else read_static(static)
+        return self._fit(Problem.of(read_observations(table).table, facts, self.config, model.encoder), model)
+
+    def predict(self, table: Any = None, *, static: StaticSource = None, **settings: Any) -> pd.DataFrame:
+        """Forecast from the end of `table`, or of the training data. `settings` may set `limits` and `quantiles`."""
+        model = with_outputs(self.model, static, settings)
+        if table is None:
+            return forecast_table(self._require_fit()[1], model.config)
+        dataset = model.encoder.encode(read_observations(table).table, model.static)
+        return look_ahead(model, dataset)[1].forecasts
+
+    @property
+    def model(self) -> Model:
+        return self._require_fit()[0]
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write a folder that `wqjax.load` and `wqjax predict` open."""
+        with open_run(
+            Path(path),
+            kind="forecast",
+            settings=self.config.model_dump(mode="json"),
+            data_fingerprint=fingerprint(self.predict(), self.model.validation),
+            outputs=[MODEL_FOLDER],
+            overwrite=overwrite,
+        ) as run:
+            save_model(*self._require_fit(), run.path)
+            run.finish()
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        model, latest = load_model(Path(path))
+        forecaster = cls(model.config)
+        forecaster._fitted = model, latest
+        return forecaster
+
+    def _fit(self, problem: Problem, start: Model | None) -> Self:
+        model = fit_model(self.config, problem, None, start)
+        self._fitted = model, look_ahead(model, problem.dataset)[0]
+        return self
+
+    def _require_fit(self) -> tuple[Model, Prediction]:
+        if self._fitted is None:
+            raise InputError("This Forecaster has no model yet. Call fit(table) first.")
+        return self._fitted
+
+
+def fit_model(
+    config: ForecastConfig, problem: Problem, folder: Path | None, start: Model | None = None
+) -> Model:
+    encoder, names = problem.encoder, [variable.name for variable in problem.encoder.variables]
+    covariates = f"; covariates: {', '.join(names[encoder.tasks :])}" if len(names) > encoder.tasks else ""
+    targets = counted(encoder.tasks, "variable")
+    log.info(
+        "Fitting %s for %s: step %s, horizon %d%s.",
+        config.model,
+        targets,
+        encoder.grid.step,
+        encoder.horizon,
+        covariates,
+    )
+    (model,) = fit_models([config], problem, folder, start)
+    if model is None:
+        raise InputError("Every member diverged. Lower training.learning_rate, or use the default scaling.")
+    return model
+
+
+def with_outputs(model: Model, static: StaticSource, settings: Mapping[str, Any]) -> Model:
+    """The model with other limits or quantiles, and with the facts of new stations."""
+    if fixed := set(settings) - OUTPUT_SETTINGS:
+        raise InputError(
+            f"{min(fixed)} is fixed when a model is fitted. Only {sorted(OUTPUT_SETTINGS)} can change."
+        )
+    facts = model.static if static is None else read_static(static).combine_first(model.static)
+    return replace(model, config=ForecastConfig.resolve(model.config, settings), static=facts)

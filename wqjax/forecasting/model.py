@@ -1,0 +1,167 @@
+"""A fitted model of any kind, with all that it needs to forecast from new data, and its files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Int
+
+from wqjax.baselines import BASELINES, LEARNED, NAIVE, Fit, Predictor
+from wqjax.baselines.naive import Naive
+from wqjax.baselines.tabular import Tabular, fit_tabular
+from wqjax.features.seasons import Cycle
+from wqjax.features.summaries import LOOK_BACK
+from wqjax.features.training_set import TrainingSet, examples_within
+from wqjax.features.windows import Examples, Framing
+from wqjax.forecasting.calibration import Calibration
+from wqjax.forecasting.config import ForecastConfig
+from wqjax.forecasting.encoding import Dataset, Encoder
+from wqjax.forecasting.ensemble import Ensemble, design, fit_ensembles
+from wqjax.forecasting.evaluation import scored_cells
+from wqjax.forecasting.limits import resolve_limits
+from wqjax.forecasting.metrics import score
+from wqjax.forecasting.prediction import Prediction
+
+PREDICTION_BYTES = 200 * 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Training rows that have been checked and encoded: all that can be refused has been, and nothing is fitted."""
+
+    encoder: Encoder
+    static: pd.DataFrame
+    dataset: Dataset
+    training: TrainingSet
+
+    @classmethod
+    def of(
+        cls, table: pd.DataFrame, static: pd.DataFrame, config: ForecastConfig, encoder: Encoder | None = None
+    ) -> "Problem":
+        """With an `encoder`, as in fine-tuning, nothing about the data's shape is learned again."""
+        encoder, dataset = (
+            (encoder, encoder.encode(table, static)) if encoder else Encoder.fit(table, static, config)
+        )
+        resolve_limits(config.limits, dataset.targets, config.water_body)
+        return cls(encoder, static, dataset, TrainingSet.of(dataset.timeline, config.training.validation))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Attributes:
+    validation: Scores by variable on the validation rows, from before the model had trained on them.
+    history: The losses of each member and round.
+    """
+
+    config: ForecastConfig
+    encoder: Encoder
+    static: pd.DataFrame
+    predictor: Predictor
+    calibration: Calibration
+    validation: pd.DataFrame
+    history: pd.DataFrame
+    windows_trained: int = 0
+
+    def predict(self, dataset: Dataset, origins: Int[np.ndarray, " origin"]) -> Prediction:
+        """Forecast every reporting series from each of `origins`, which are steps of the dataset."""
+        recent = (origins[:, None] - np.arange(LOOK_BACK)).clip(0)
+        reporting = np.stack([dataset.present[steps].any(axis=0) for steps in recent])
+        origin, station = np.nonzero(reporting.any(axis=2))
+        time, timeline = origins[origin], dataset.timeline
+        knots = np.empty(
+            (len(time), timeline.tasks, timeline.horizon, self.calibration.stretch.shape[-1]), np.float32
+        )
+        by_station, most = np.argsort(station, kind="stable"), examples_within(timeline, PREDICTION_BYTES)
+        for first in range(0, len(time), most):
+            rows = by_station[first : first + most]
+            examples = timeline.examples(time[rows], station[rows])
+            knots[rows] = self.in_own_units(self.predictor.predict(examples), examples, np.arange(len(rows)))
+        return _prediction(dataset, time, station, reporting[origin, station], knots)
+
+    def in_own_units(self, knots: np.ndarray, examples: Examples, rows: np.ndarray) -> np.ndarray:
+        anchor, scale = (
+            each[rows, : examples.tasks, None, None] for each in (examples.anchor, examples.scale)
+        )
+        return self.encoder.scaling.restore(anchor + scale * self.calibration.apply(knots))
+
+
+def fit_models(
+    configs: Sequence[ForecastConfig],
+    problem: Problem,
+    folder: Path | None = None,
+    start: Model | None = None,
+) -> list[Model | None]:
+    """A model for each config, or None where training diverged. Configs differ only in seed and rates."""
+    first, training = configs[0], problem.training
+    framing = framing_of(first)
+    fits: Sequence[Fit | None]
+    if first.model in NAIVE:
+        naive, rows = Naive(first.model, training.timeline.cycle), training.validation_rows
+        fits = [Fit(naive, naive.predict(training.examples)[rows] if len(rows) else None)] * len(configs)
+    elif first.model in LEARNED:
+        fits = [
+            fit_tabular(c.model, training, framing, c.baseline, c.seed, c.training.refit) for c in configs
+        ]
+    else:
+        architecture = design(first, problem.dataset.targets, training, framing)
+        earlier = start.predictor if start and isinstance(start.predictor, Ensemble) else None
+        fits = fit_ensembles(configs, architecture, framing, training, folder, earlier)
+    return [fit and _calibrated(config, problem, fit) for config, fit in zip(configs, fits, strict=True)]
+
+
+def framing_of(config: ForecastConfig) -> Framing:
+    return Framing(config.inputs.window, config.local, config.inputs.interpolate)
+
+
+def load_predictor(folder: Path, config: ForecastConfig, encoder: Encoder) -> Predictor:
+    if config.model in NAIVE:
+        return Naive(config.model, Cycle.of(encoder.grid.seconds))
+    if config.model in LEARNED:
+        return Tabular.load(folder, framing_of(config), encoder.tasks)
+    return Ensemble.load(folder, framing_of(config))
+
+
+def _calibrated(config: ForecastConfig, problem: Problem, fit: Fit) -> Model:
+    encoder, training = problem.encoder, problem.training
+    neutral = Calibration.neutral(encoder.tasks, encoder.horizon)
+    model = Model(
+        config,
+        encoder,
+        problem.static,
+        fit.predictor,
+        neutral,
+        pd.DataFrame(),
+        fit.history,
+        fit.windows_trained,
+    )
+    if fit.held_out is None:
+        return model
+    examples, rows = training.examples, training.validation_rows
+    anchor, scale = examples.anchor[rows, : encoder.tasks], examples.scale[rows, : encoder.tasks]
+    calibration = Calibration.fit(
+        fit.held_out,
+        training.changes(examples, rows),
+        training.censoring(rows),
+        encoder.scaling.slope(anchor) * scale,
+        shrink=config.shrink and config.local and config.model not in NAIVE,
+        learned_widths=config.model not in BASELINES and config.local and config.training.loss == "pinball",
+    )
+    model = replace(model, calibration=calibration)
+    knots = model.in_own_units(fit.held_out, examples, rows)
+    held_out = _prediction(
+        problem.dataset, training.time[rows], training.station[rows], examples.weight[rows] > 0, knots
+    )
+    return replace(
+        model, validation=score(scored_cells(held_out, problem.dataset), ["variable"], encoder.horizon)
+    )
+
+
+def _prediction(
+    dataset: Dataset, time: np.ndarray, station: np.ndarray, reporting: np.ndarray, knots: np.ndarray
+) -> Prediction:
+    panel = dataset.panel
+    return Prediction(
+        panel.grid, panel.stations, dataset.targets, dataset.first_index + time, station, reporting, knots
+    )

@@ -1,0 +1,98 @@
+"""Forecasts from the end of the data, with the series that could not be forecast."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+
+from wqjax.data.account import counted, some_of
+from wqjax.features import gappy
+from wqjax.features.summaries import LOOK_BACK
+from wqjax.forecasting.config import ForecastConfig
+from wqjax.forecasting.encoding import Dataset
+from wqjax.forecasting.limits import breach_chances, likely_classes, names_a_class, resolve_limits, risks
+from wqjax.forecasting.model import Model
+from wqjax.forecasting.prediction import Prediction
+from wqjax.forecasting.results import Results
+
+log = logging.getLogger("wqjax")
+
+MOST_NAMED = 200
+
+
+def forecast_table(prediction: Prediction, config: ForecastConfig, **columns: np.ndarray) -> pd.DataFrame:
+    limits = resolve_limits(config.limits, prediction.variables, config.water_body)
+    chances = {"p_breach": breach_chances(prediction, limits)} if limits else {}
+    return prediction.table(config.quantiles, **chances, **columns)
+
+
+def look_ahead(model: Model, dataset: Dataset) -> tuple[Prediction, Results]:
+    config = model.config
+    prediction = model.predict(dataset, np.array([dataset.last_step]))
+    forecasts = forecast_table(prediction, config)
+    limits = resolve_limits(config.limits, dataset.targets, config.water_body)
+    left_out = _left_out(dataset)
+    _tell(dataset, forecasts, left_out)
+    return prediction, Results(
+        forecasts,
+        model.validation,
+        model.history,
+        dataset.suspects,
+        left_out=left_out,
+        risks=risks(forecasts, dataset.targets, limits) if limits else pd.DataFrame(),
+        classes=likely_classes(prediction, config.water_body)
+        if names_a_class(config.limits)
+        else pd.DataFrame(),
+    )
+
+
+def tell_suspects(dataset: Dataset) -> None:
+    if len(suspects := dataset.suspects):
+        worst = suspects.loc[suspects["value"].abs().idxmax()]
+        example = f"{worst['variable']} = {worst['value']:g} at {worst['station']}, {worst['time']}"
+        log.info("Set aside %s, such as %s.", counted(len(suspects), "suspect value"), example)
+
+
+def _left_out(dataset: Dataset) -> pd.DataFrame:
+    """Series that have stopped, and stations without a reading of any target."""
+    panel, present = dataset.panel, dataset.present[: dataset.last_step + 1]
+    seen = present.any(axis=0)
+    age = np.where(seen, present[::-1].argmax(axis=0), LOOK_BACK)
+    station, task = np.nonzero((age >= LOOK_BACK) & (seen | ~seen.any(axis=1, keepdims=True)))
+    columns = {
+        "station": np.array(panel.stations)[station],
+        "variable": np.array([variable.name for variable in dataset.targets])[task],
+        "last_reading": panel.times[(dataset.last_step - age[station, task]).clip(0)].where(
+            seen[station, task]
+        ),
+    }
+    return pd.DataFrame(columns)
+
+
+def _tell(dataset: Dataset, forecasts: pd.DataFrame, left_out: pd.DataFrame) -> None:
+    panel, timeline = dataset.panel, dataset.timeline
+    tell_suspects(dataset)
+    stations = set(forecasts["station"])
+    span = f"{forecasts['time'].min()} to {forecasts['time'].max()}"
+    log.info("Forecast %s, %s.", counted(len(stations), "station"), span)
+    reason = f"no reading in the last {LOOK_BACK} steps"
+    if stopped := sorted(set(panel.stations) - stations):
+        log.info(
+            "Left out %s with %s: %s", counted(len(stopped), "station"), reason, some_of(stopped, MOST_NAMED)
+        )
+    if len(partly := left_out[left_out["station"].isin(stations)]):
+        names = list(partly["variable"] + " at " + partly["station"])
+        log.info("Left out %d other series with %s: %s", len(names), reason, some_of(names, 8))
+    if absent := [
+        each.name for each, any_ in zip(panel.variables, panel.mask.any(axis=(0, 1)), strict=True) if not any_
+    ]:
+        log.warning("The data has no usable %s, which the model was trained with.", ", ".join(absent))
+    coming = panel.values[dataset.last_step + 1 :][: timeline.horizon]
+    for column in range(len(panel.variables) - timeline.known, len(panel.variables)):
+        if (given := int((gappy.count(coming[..., column]) > 0).sum())) < timeline.horizon:
+            log.warning(
+                "%s is given for %d of the %d steps ahead; the rest are forecast without it.",
+                panel.variables[column].name,
+                given,
+                timeline.horizon,
+            )

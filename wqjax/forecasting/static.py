@@ -1,0 +1,78 @@
+"""Facts about stations that do not change, such as basin and latitude."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from wqjax.data.account import Account
+from wqjax.data.formats import ROLES, Options, name_key
+from wqjax.data.numbers import read_numbers
+from wqjax.data.sheets import text_column
+from wqjax.data.sources import list_files, read_file, read_frame
+from wqjax.errors import InputError
+
+MOST_GROUPS = 30
+
+
+def read_static(source: str | Path | pd.DataFrame | None) -> pd.DataFrame:
+    """A table indexed by station, with numbers as floats, and blanks as NaN or ""."""
+    if source is None:
+        return pd.DataFrame()
+    if isinstance(source, pd.DataFrame):
+        sheet = read_frame(source)
+    else:
+        sheet = read_file(list_files(Path(source), Account())[0], Options(time="station"), Account())[0]
+    names = list(sheet.cells.columns)
+    key = next((name for name in names if name_key(name) in ROLES["station"]), names[0])
+    table = pd.DataFrame({name: np.asarray(text_column(sheet.cells[name])) for name in names})
+    for name, numbers in read_numbers(sheet, [name for name in names if name != key], None).items():
+        if np.isfinite(numbers.values).sum() > (table[name] != "").sum() / 2:
+            table[name] = numbers.values
+    table = table[table[key] != ""].drop_duplicates().set_index(key).rename_axis("station")
+    if table.index.has_duplicates:
+        twice = table.index[table.index.duplicated()][0]
+        raise InputError(
+            f"{sheet.place} has different rows for station {twice}. Keep one row for each station."
+        )
+    return table
+
+
+def group_columns(static: pd.DataFrame) -> list[str]:
+    """The text columns that sort stations into a few groups."""
+    texts = static.select_dtypes(exclude="number")
+    return [str(name) for name in texts if texts[name].nunique() <= min(MOST_GROUPS, len(texts) - 1)]
+
+
+@dataclass(frozen=True)
+class StaticFeatures:
+    """Standardised numbers with a flag for blanks, and a flag for each group, as learned on some stations."""
+
+    numbers: dict[str, tuple[float, float]]
+    groups: dict[str, list[str]]
+
+    @classmethod
+    def fit(cls, static: pd.DataFrame, stations: tuple[str, ...]) -> "StaticFeatures":
+        known = static[static.index.isin(stations)]
+        if len(static.columns) and not len(known):
+            raise InputError(
+                f"The static table names none of the data's stations, such as {stations[0]}. "
+                "Put the same station codes in its first column."
+            )
+        varying = known.loc[:, known.nunique() > 1]
+        numbers = varying.select_dtypes("number")
+        return cls(
+            {str(name): (float(column.mean()), float(column.std())) for name, column in numbers.items()},
+            {name: sorted(set(varying[name]) - {""}) for name in group_columns(varying)},
+        )
+
+    def encode(self, static: pd.DataFrame, stations: tuple[str, ...]) -> Float[np.ndarray, "station feature"]:
+        table = static.reindex(index=list(stations), columns=[*self.numbers, *self.groups])
+        columns = []
+        for name, (mean, deviation) in self.numbers.items():
+            standard = (pd.to_numeric(table[name], errors="coerce") - mean) / deviation
+            columns += [standard.fillna(0).clip(-4, 4), standard.isna()]
+        columns += [table[name] == group for name, groups in self.groups.items() for group in groups]
+        return np.array(columns, np.float32).reshape(len(columns), len(stations)).T

@@ -1,0 +1,250 @@
+"""The commands as functions. With `out`, each keeps a run folder there, resumes it, and writes a report."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pandas as pd
+
+from wqjax.data import read_observations, simulate
+from wqjax.errors import InputError
+from wqjax.forecasting.backtesting import USUAL_TEST_SHARE, Fold, parse_time, run_backtest, time_before_last
+from wqjax.forecasting.config import ForecastConfig
+from wqjax.forecasting.forecaster import ConfigSource, Forecaster, StaticSource, fit_model, with_outputs
+from wqjax.forecasting.model import Problem
+from wqjax.forecasting.outlook import look_ahead
+from wqjax.forecasting.results import Results, Tables
+from wqjax.forecasting.selection import Information, rank_table
+from wqjax.forecasting.static import read_static
+from wqjax.forecasting.store import MODEL_FOLDER, load_model, save_model
+from wqjax.storage.files import write_table
+from wqjax.storage.run_folder import MANIFEST, fingerprint, open_run, read_versioned
+
+if TYPE_CHECKING:
+    from wqjax.experiments.findings import Findings
+
+log = logging.getLogger("wqjax")
+
+CHECKPOINTS, REPORT, DEMO_DATA = "checkpoints", "report.html", "simulated.csv"
+DEMO_SETTINGS = {"horizon": 4, "limits": ["DO>=6", "NH3-N<=0.5"], "inputs": {"past": ["flow"]}}
+
+Folder = str | Path | None
+T = TypeVar("T", bound=Tables)
+
+
+def forecast(
+    source: Any,
+    config: ConfigSource = None,
+    *,
+    out: Folder = None,
+    overwrite: bool = False,
+    static: StaticSource = None,
+    start_from: Folder = None,
+    **settings: Any,
+) -> Results:
+    """Train on `source` and forecast past its end. `start_from` is a saved model to fine-tune."""
+    start = load_model(Path(start_from))[0] if start_from else None
+    chosen = ForecastConfig.resolve(start and start.config, config, settings)
+    if start and out and Path(out).resolve() == Path(str(start_from)).resolve():
+        raise InputError(f"{out} holds the model to start from. Give another --out, so that it is not lost.")
+    if start:
+        _require_same_inputs(start.config, chosen)
+    table = read_observations(source).table
+    facts = start.static if start and static is None else _facts(chosen, static)
+    problem = Problem.of(table, facts, chosen, start.encoder if start else None)
+
+    def work(folder: Path | None) -> Results:
+        model = fit_model(chosen, problem, folder / CHECKPOINTS if folder else None, start)
+        latest, results = look_ahead(model, problem.dataset)
+        if folder:
+            from wqjax.report.forecasts import write_forecast_report
+
+            save_model(model, latest, folder)
+            write_forecast_report(results, model, problem.dataset, folder / REPORT)
+        return results
+
+    data = [table, facts.reset_index(), *([start.history] if start else [])]
+    return in_run_folder(out, overwrite, "forecast", _comparable(chosen), data, Results, work)
+
+
+def backtest(
+    source: Any,
+    config: ConfigSource = None,
+    *,
+    test_from: Any = None,
+    stride: int = 1,
+    refit_every: int | None = None,
+    out: Folder = None,
+    overwrite: bool = False,
+    static: StaticSource = None,
+    **settings: Any,
+) -> Results:
+    """Fit on rows before `test_from`, by default the last fifth, and forecast from every `stride`-th step after."""
+    chosen = ForecastConfig.resolve(config, settings)
+    if stride < 1 or (refit_every is not None and refit_every < 1):
+        raise InputError("stride and refit_every count steps, so they must be at least 1.")
+    table, facts = read_observations(source).table, _facts(chosen, static)
+    cut = time_before_last(table, USUAL_TEST_SHARE) if test_from is None else parse_time(test_from)
+    first = Fold.of(table, facts, chosen, cut, stride)
+    log.info("Testing from %s, at %d origins.", cut, len(first.origins))
+
+    def work(folder: Path | None) -> Results:
+        checkpoints = folder / CHECKPOINTS if folder else None
+        model, fold, results = run_backtest(table, chosen, first, stride, refit_every, checkpoints)
+        if folder:
+            from wqjax.report.forecasts import write_backtest_report
+
+            save_model(model, model.predict(fold.dataset, fold.origins[:1]), folder)
+            write_backtest_report(results, model, fold.dataset, folder / REPORT)
+        return results
+
+    protocol = {"test_from": cut.isoformat(), "stride": stride, "refit_every": refit_every}
+    data = [table, facts.reset_index()]
+    return in_run_folder(out, overwrite, "backtest", _comparable(chosen) | protocol, data, Results, work)
+
+
+def predict(
+    run: str | Path,
+    source: Any,
+    *,
+    out: Folder = None,
+    report: Folder = None,
+    overwrite: bool = False,
+    static: StaticSource = None,
+    **settings: Any,
+) -> Results:
+    """Forecast from the end of `source` with the model in `run`. `settings` may set `limits` and `quantiles`.
+
+    `out` is a CSV file for the forecasts, and `report` an HTML file.
+    """
+    model = with_outputs(load_model(Path(run))[0], static, settings)
+    dataset = model.encoder.encode(read_observations(source).table, model.static)
+    results = look_ahead(model, dataset)[1]
+    if out:
+        write_table(results.forecasts, Path(out), overwrite=overwrite)
+    if report:
+        from wqjax.report.forecasts import write_forecast_report
+
+        write_forecast_report(results, model, dataset, Path(report), overwrite=overwrite)
+    return results
+
+
+def train(
+    config: ConfigSource,
+    overrides: ConfigSource = None,
+    *,
+    data: Any = None,
+    out: Folder = None,
+    overwrite: bool = False,
+) -> "Findings":
+    """Run an experiment. `data`, a DataFrame or files, takes the place of the config's."""
+    from wqjax.experiments.config import ExperimentConfig
+    from wqjax.experiments.findings import Findings, summarise
+    from wqjax.experiments.running import Plan
+
+    plan = Plan.of(ExperimentConfig.resolve(config, overrides), data)
+
+    def work(folder: Path | None) -> Findings:
+        findings = summarise(plan.carry_out(folder / CHECKPOINTS if folder else None))
+        if folder:
+            from wqjax.report.experiments import write_experiment_report
+
+            write_experiment_report(findings, folder / REPORT)
+        return findings
+
+    return in_run_folder(out, overwrite, "experiment", plan.settings, plan.tables, Findings, work)
+
+
+def select(
+    source: Any,
+    target: str | None = None,
+    *,
+    information: Information = "cv",
+    threshold: float = 0.01,
+    step: str | None = None,
+    out: Folder = None,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """Rank the inputs of `target`, or of every variable, by comprehensive weight."""
+    ranking, wanted = rank_table(read_observations(source).table, target, information, threshold, step)
+    if out:
+        from wqjax.report.experiments import write_selection_report
+
+        write_table(wanted, Path(out) / "weights.csv", overwrite=overwrite)
+        write_selection_report(ranking, wanted, Path(out) / REPORT, overwrite=overwrite)
+    return wanted
+
+
+def demo(out: Folder = None, *, overwrite: bool = False) -> Results:
+    """The main job on a simulated river network. With `out`, the simulated data is written there too."""
+    log.info("This demo runs on a SIMULATED river network.")
+    table = simulate()
+    results = forecast(table, DEMO_SETTINGS, out=out, overwrite=overwrite)
+    if out:
+        write_table(table, Path(out) / DEMO_DATA, overwrite=overwrite)
+    return results
+
+
+def load(path: str | Path) -> Any:
+    """The `Forecaster`, or the estimator of the index, in a run folder."""
+    if kind_of(Path(path)) == "estimate":
+        from wqjax.indices import load_estimator
+
+        return load_estimator(Path(path))
+    return Forecaster.load(path)
+
+
+def kind_of(run: Path) -> str:
+    if not (run / MANIFEST).is_file():
+        raise InputError(
+            f"{run} is not a run folder. Give the --out folder of a forecast, backtest or estimate."
+        )
+    return str(read_versioned(run / MANIFEST).get("kind"))
+
+
+def in_run_folder(
+    out: Folder,
+    overwrite: bool,
+    kind: str,
+    settings: dict[str, Any],
+    data: Sequence[pd.DataFrame],
+    tables: type[T],
+    work: Callable[[Path | None], T],
+) -> T:
+    """Do `work` in the run folder `out`, unless it is already done there."""
+    if out is None:
+        return work(None)
+    outputs = [MODEL_FOLDER, CHECKPOINTS, REPORT, *tables.outputs()]
+    with open_run(
+        Path(out),
+        kind=kind,
+        settings=settings,
+        data_fingerprint=fingerprint(*data),
+        outputs=outputs,
+        overwrite=overwrite,
+    ) as run:
+        if run.finished:
+            log.info("The run in %s is already finished.", out)
+            return tables.read(run.path)
+        results = work(run.path)
+        results.write(run.path)
+        run.finish()
+    return results
+
+
+def _facts(config: ForecastConfig, static: StaticSource) -> pd.DataFrame:
+    return read_static(config.inputs.static if static is None else static)
+
+
+def _comparable(config: ForecastConfig) -> dict[str, Any]:
+    """The static table counts by its content, as data, and not by its path."""
+    return config.model_dump(mode="json", exclude={"inputs": {"static"}})
+
+
+def _require_same_inputs(saved: ForecastConfig, wanted: ForecastConfig) -> None:
+    for key in ("model", "horizon", "step", "targets", "inputs", "network"):
+        if getattr(saved, key) != getattr(wanted, key):
+            raise InputError(
+                f"Fine-tuning keeps the saved model's {key}. Leave that setting out, or fit a new model."
+            )

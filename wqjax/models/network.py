@@ -1,0 +1,119 @@
+"""The forecasting network: a sharing structure, a tower for each task, and a head."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from wqjax.models.dropout import Noise
+from wqjax.models.heads import DirectHead, GuidedHead
+from wqjax.models.layers import TaskMLP
+from wqjax.models.sharing import SHARING
+from wqjax.models.towers import TOWERS
+
+
+class Inputs(NamedTuple):
+    """`context` means the same on any data; `extra` is particular to a data set, as covariates are."""
+
+    window: Float[Array, "task time batch channel"]
+    context: Float[Array, "task batch context"]
+    extra: Float[Array, "task batch extra"]
+    guides: Float[Array, "guide lead task batch"]
+
+    def flat(self) -> Float[Array, "task batch feature"]:
+        """In an order that puts what a pre-trained network knows first."""
+        tasks, _, batch, _ = self.window.shape
+        window = self.window.transpose(0, 2, 3, 1).reshape(tasks, batch, -1)
+        return jnp.concatenate([self.context, window, self.extra], axis=-1)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Attributes:
+    towers: The kind and depth of each task's tower.
+    summaries: The number of context and extra features.
+    tied: Tasks share their kernels and keep their own biases.
+    own_heads: Tied tasks also get a head each, so that a covariate can push them different ways.
+    """
+
+    sharing: str
+    towers: tuple[tuple[str, int], ...]
+    width: int
+    window: int
+    channels: int
+    summaries: int
+    guides: int
+    horizon: int
+    tied: bool = False
+    own_heads: bool = False
+    final_relu: bool = False
+    tower_dropout: bool = False
+
+
+class Network(nnx.Module):
+    """An MLP tower reads everything at once. For the others, sharing runs at each time step, so that they read
+    real time, and the summaries join after the tower."""
+
+    def __init__(self, architecture: Architecture, *, rng: np.random.Generator) -> None:
+        self.architecture = shape = architecture
+        tasks, width, tied = len(shape.towers), shape.width, shape.tied
+        # Tasks with the same kind and depth of tower run as one.
+        self.groups = tuple(
+            tuple(task for task, tower in enumerate(shape.towers) if tower == distinct)
+            for distinct in dict.fromkeys(shape.towers)
+        )
+        self.sharing, self.towers, self.joins = nnx.Dict(), nnx.List(), nnx.Dict()
+        for number, group in enumerate(self.groups):
+            kind, depth = shape.towers[group[0]]
+            view = "steps" if TOWERS[kind].reads_sequence else "flat"
+            if view not in self.sharing:
+                inputs = (
+                    shape.channels if view == "steps" else shape.window * shape.channels + shape.summaries
+                )
+                self.sharing[view] = SHARING[shape.sharing](tasks, inputs, width, tied=tied, rng=rng)
+            outputs = self.sharing[view].outputs
+            self.towers.append(
+                TOWERS[kind](len(group), outputs, width, depth, shape.window, tied=tied, rng=rng)
+            )
+            if view == "steps" and shape.summaries:
+                sizes = (width + shape.summaries, width)
+                self.joins[str(number)] = TaskMLP(len(group), sizes, tied=tied, rng=rng)
+        self.head = (
+            GuidedHead(tasks, width, shape.guides, shape.horizon, tied=tied, own=shape.own_heads, rng=rng)
+            if shape.guides
+            else DirectHead(tasks, width, shape.horizon, tied=tied, relu=shape.final_relu, rng=rng)
+        )
+
+    def __call__(self, inputs: Inputs, noise: Noise | None = None) -> Float[Array, "knot lead task batch"]:
+        shared = {view: layer(_view(inputs, view), noise) for view, layer in self.sharing.items()}
+        features = []
+        for number, (group, tower) in enumerate(zip(self.groups, self.towers, strict=True)):
+            given = _of_tasks(shared["steps" if tower.reads_sequence else "flat"], group)
+            hidden = tower(given, noise if self.architecture.tower_dropout else None)
+            if str(number) in self.joins:
+                parts = [hidden, _of_tasks(inputs.context, group), _of_tasks(inputs.extra, group)]
+                hidden = self.joins[str(number)](jnp.concatenate(parts, axis=-1))
+            features.append(hidden)
+        in_task_order = tuple(np.argsort(np.concatenate(self.groups)))
+        return self.head(_of_tasks(jnp.concatenate(features), in_task_order), inputs.guides)
+
+    def gate_weights(self, inputs: Inputs) -> Float[Array, "batch task source"]:
+        """What a gated structure gives each of its sources, averaged over the window's steps."""
+        view, layer = next(iter(self.sharing.items()))
+        weights = layer.gate_weights(_view(inputs, view))
+        return (weights.mean(axis=1) if view == "steps" else weights).swapaxes(0, 1)
+
+
+def _view(inputs: Inputs, view: str) -> Float[Array, "task *rows feature"]:
+    return inputs.window if view == "steps" else inputs.flat()
+
+
+def _of_tasks(array: Float[Array, "#all *rest"], tasks: tuple[int, ...]) -> Float[Array, "#task *rest"]:
+    if len(array) == 1:
+        return array
+    if tasks == tuple(range(tasks[0], tasks[0] + len(tasks))):
+        return array[tasks[0] : tasks[0] + len(tasks)]
+    return jnp.stack([array[task] for task in tasks])

@@ -1,0 +1,155 @@
+"""Towers: each turns what the sharing structure gives a task into one vector of `width` features."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from wqjax.models.dropout import Noise, dropout
+from wqjax.models.layers import TaskDense, TaskMLP, uniform
+from wqjax.models.recurrent import GRULayer, LSTMLayer
+
+KERNEL_STEPS = 3
+
+
+class Tower(nnx.Module):
+    """A stack of `layer`s over time, with dropout after each, read at the last step."""
+
+    reads_sequence = True
+
+    def __init__(
+        self,
+        tasks: int,
+        inputs: int,
+        width: int,
+        depth: int,
+        steps: int,
+        *,
+        tied: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        sizes = [inputs] + [width] * (depth - 1)
+        self.layers = nnx.List([self.layer(tasks, size, width, tied, rng) for size in sizes])
+
+    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: np.random.Generator) -> nnx.Module:
+        raise NotImplementedError
+
+    def __call__(
+        self, inputs: Float[Array, "#task time batch input"], noise: Noise | None = None
+    ) -> Float[Array, "task batch width"]:
+        for number, layer in enumerate(self.layers):
+            inputs = dropout(layer(inputs), noise, f"tower {number}")
+        return self.read(inputs)
+
+    def read(self, outputs: Float[Array, "task time batch width"]) -> Float[Array, "task batch width"]:
+        return outputs[:, -1]
+
+
+class MLPTower(Tower):
+    """Reads the whole window at once, so its inputs have no time axis."""
+
+    reads_sequence = False
+
+    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: np.random.Generator) -> nnx.Module:
+        return TaskMLP(tasks, (inputs, width), tied=tied, rng=rng)
+
+    def read(self, outputs: Float[Array, "task batch width"]) -> Float[Array, "task batch width"]:
+        return outputs
+
+
+class LSTMTower(Tower):
+    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: np.random.Generator) -> nnx.Module:
+        return LSTMLayer(tasks, inputs, width, tied=tied, rng=rng)
+
+
+class GRUTower(Tower):
+    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: np.random.Generator) -> nnx.Module:
+        return GRULayer(tasks, inputs, width, tied=tied, rng=rng)
+
+
+class CausalConvolution(nnx.Module):
+    """Shifted copies and one matmul: XLA's own convolution is slow inside loops and under `vmap`."""
+
+    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: np.random.Generator) -> None:
+        self.dense = TaskDense(tasks, KERNEL_STEPS * inputs, width, tied=tied, rng=rng)
+
+    def __call__(
+        self, inputs: Float[Array, "#task time batch input"]
+    ) -> Float[Array, "task time batch width"]:
+        steps = inputs.shape[1]
+        padded = jnp.pad(inputs, ((0, 0), (KERNEL_STEPS - 1, 0), (0, 0), (0, 0)))
+        taps = jnp.concatenate([padded[:, tap : tap + steps] for tap in range(KERNEL_STEPS)], axis=-1)
+        return jax.nn.relu(self.dense(taps))
+
+
+class CNNTower(Tower):
+    """Read as the last step plus the mean over time, so that a shallow tower still sees the whole window."""
+
+    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: np.random.Generator) -> nnx.Module:
+        return CausalConvolution(tasks, inputs, width, tied=tied, rng=rng)
+
+    def read(self, outputs: Float[Array, "task time batch width"]) -> Float[Array, "task batch width"]:
+        return outputs[:, -1] + outputs.mean(axis=1)
+
+
+class SelfAttention(nnx.Module):
+    """One head, added to its input."""
+
+    def __init__(self, tasks: int, width: int, *, tied: bool, rng: np.random.Generator) -> None:
+        self.query = TaskDense(tasks, width, width, tied=tied, rng=rng)
+        self.key = TaskDense(tasks, width, width, tied=tied, rng=rng)
+        self.value = TaskDense(tasks, width, width, tied=tied, rng=rng)
+
+    def __call__(
+        self, inputs: Float[Array, "task time batch width"]
+    ) -> Float[Array, "task time batch width"]:
+        scores = jnp.einsum("iqbw,ikbw->ibqk", self.query(inputs), self.key(inputs)) / np.sqrt(
+            inputs.shape[-1]
+        )
+        return inputs + jnp.einsum("ibqk,ikbw->iqbw", jax.nn.softmax(scores), self.value(inputs))
+
+    def at_last_step(self, inputs: Float[Array, "task time batch width"]) -> Float[Array, "task batch width"]:
+        """The same at the last step, where one query lets keys and values be projected once, not at each step."""
+        last = inputs[:, -1]
+        probe = jnp.matmul(self.query(last), self.key.kernel[...].swapaxes(1, 2)) / np.sqrt(last.shape[-1])
+        attention = jax.nn.softmax((inputs * probe[:, None]).sum(-1, keepdims=True), axis=1)
+        return last + self.value((attention * inputs).sum(axis=1))
+
+
+class AttentionTower(Tower):
+    """A dense embedding with learned positions, `depth` layers of self-attention, then a dense layer."""
+
+    def __init__(
+        self,
+        tasks: int,
+        inputs: int,
+        width: int,
+        depth: int,
+        steps: int,
+        *,
+        tied: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        self.embedding = TaskDense(tasks, inputs, width, tied=tied, rng=rng)
+        self.positions = uniform(rng, (steps, 1, width), width)
+        self.layers = nnx.List([SelfAttention(tasks, width, tied=tied, rng=rng) for _ in range(depth)])
+        self.output = TaskMLP(tasks, (width, width), tied=tied, rng=rng)
+
+    def __call__(
+        self, inputs: Float[Array, "#task time batch input"], noise: Noise | None = None
+    ) -> Float[Array, "task batch width"]:
+        hidden = self.embedding(inputs) + self.positions[...]
+        *earlier, last = self.layers
+        for number, layer in enumerate(earlier):
+            hidden = dropout(layer(hidden), noise, f"tower {number}")
+        return dropout(self.output(last.at_last_step(hidden)), noise, "tower output")
+
+
+TOWERS: dict[str, type[Tower]] = {
+    "mlp": MLPTower,
+    "lstm": LSTMTower,
+    "gru": GRUTower,
+    "cnn": CNNTower,
+    "attention": AttentionTower,
+}

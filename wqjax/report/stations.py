@@ -1,0 +1,74 @@
+"""The station picker: each series' history, forecast, interval and limit."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from wqjax.data import Variable
+from wqjax.forecasting.encoding import Dataset
+from wqjax.forecasting.limits import Limit
+from wqjax.forecasting.prediction import rounded
+from wqjax.report.page import TEMPLATES, Block, plain
+
+# What keeps the page small: the numbers in all plots, and the steps in one.
+MOST_NUMBERS, FEWEST_STEPS, MOST_STEPS = 600_000, 40, 400
+DIGITS = 4
+
+
+def station_picker(
+    forecasts: pd.DataFrame, dataset: Dataset, limits: dict[int, Limit], first: list[str]
+) -> list[Block]:
+    """Where forecasts overlap, the one from the latest origin is drawn. Stations in `first` lead the list."""
+    panel, targets = dataset.panel, dataset.targets
+    names = list(dict.fromkeys([*first, *forecasts["station"].unique()]))
+    steps = int(np.clip(MOST_NUMBERS // (2 * len(names) * len(targets) or 1), FEWEST_STEPS, MOST_STEPS))
+    last = int(panel.grid.index_of([forecasts["time"].max()])[0]) - dataset.first_index
+    start = max(
+        0, last + 1 - max(min(steps, 40 + 3 * forecasts["time"].nunique()), 2 * dataset.timeline.horizon)
+    )
+    times = panel.grid.times_at(dataset.first_index + np.arange(start, last + 1))
+    shown = names[: max(1, MOST_NUMBERS // (2 * len(times) * len(targets)))]
+
+    drawn = forecasts[forecasts["station"].isin(shown) & (forecasts["time"] >= times[0])]
+    drawn = drawn.drop_duplicates(["station", "variable", "time"], keep="last")
+    columns = {"forecast": "forecast", "low": "q0.1", "high": "q0.9"}
+    values = {key: rounded(drawn[column].to_numpy(), DIGITS) for key, column in columns.items()}
+    values["steps"] = times.get_indexer(pd.DatetimeIndex(drawn["time"]))
+    rows = drawn.groupby(["station", "variable"]).indices
+    position = {name: number for number, name in enumerate(panel.stations)}
+
+    def series(station: str, task: int) -> dict[str, Any] | None:
+        if (found := rows.get((station, targets[task].name))) is None:
+            return None
+        history = rounded(panel.values[start : last + 1, position[station], task], DIGITS).tolist()
+        observed = [value if value == value else None for value in history]
+        return {"observed": observed} | {key: column[found].tolist() for key, column in values.items()}
+
+    content = {
+        "times": [time.isoformat() for time in times],
+        "variables": [
+            {
+                "title": plain(_with_unit(each)),
+                "limits": [e for e in limits.get(task, Limit()).ends if e is not None],
+            }
+            for task, each in enumerate(targets)
+        ],
+        "stations": [
+            {"name": name, "series": [series(name, t) for t in range(len(targets))]} for name in shown
+        ],
+    }
+    note = [f"The plots hold {len(shown):,} of {len(names):,} stations; forecasts.csv has all."]
+    return [
+        *note * (len(shown) < len(names)),
+        Markup(TEMPLATES.get_template("picker.html").render(series=content)),
+    ]
+
+
+def _with_unit(variable: Variable) -> str:
+    return (
+        f"{variable.name} ({variable.unit})"
+        if variable.unit and variable.unit not in variable.name
+        else variable.name
+    )
