@@ -65,7 +65,8 @@ def throughput(folder: Path, predicted: int = 100_000, **options: Any) -> list[d
     trial = TunedTrial.of(Examples.read(folder, settings), settings, "random")
     train, test = trial.split
     repeated = np.arange(predicted) % len(test)
-    inputs, usual = (None if part is None else part[repeated] for part in trial.features(test))
+    inputs, usual = trial.features(test)
+    inputs, usual = inputs[repeated], None if usual is None else usual[repeated]
     seconds, errors = {}, {}
     for name in (*OURS, *PEERS):
         jax.clear_caches()

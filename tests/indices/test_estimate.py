@@ -9,7 +9,8 @@ import pytest
 from sklearn.base import clone
 
 import wqjax
-from wqjax.indices import IndexEstimator, doe, load_estimator
+from wqjax import IndexEstimator
+from wqjax.indices import doe, load_estimator
 
 ROOT = Path(__file__).parents[2]
 QUICK = {"folds": 2, "width": 32, "steps": 300}
@@ -156,8 +157,8 @@ def test_a_model_saves_from_python(model, rivers, tmp_path):
 
 def test_the_benchmark_runs(rivers):
     benchmark = runpy.run_path(ROOT / "benchmarks/estimation.py")
-    scores = pd.DataFrame(benchmark["accuracy"](rivers, ["with probe"], network=QUICK))
-    assert len(scores) == 12 and scores["R2"].min() > 0.7
+    scores = pd.DataFrame(benchmark["accuracy"](rivers, ["laboratory"], network=QUICK))
+    assert len(scores) == 12 and scores["RMSE"].max() < 7
     rows = pd.DataFrame(benchmark["throughput"](rivers, predicted=500, network=QUICK))
     assert rows.groupby("peer")["case"].nunique().to_dict() == {"random-forest": 4, "xgboost": 4}
     assert rows[["RMSE", "peer_RMSE"]].max(axis=None) < 7

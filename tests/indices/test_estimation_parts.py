@@ -118,3 +118,9 @@ def test_kmeans_smote_reports_its_fallback():
     classes = np.repeat([0, 1], [200, 8])
     _, grown, notes = oversample(np.random.default_rng(0).normal(size=(208, 2)), classes, True, 0)
     assert notes == ["no cluster holds enough of class II, which gets plain SMOTE"] and len(grown) == 400
+
+
+def test_a_short_record_is_validated_in_spells_of_time(rivers):
+    found = trial(rivers[rivers["time"] < "2017"], split="time")
+    spans = found.examples.keys.groupby(found.groups)["time"].agg(["min", "max"])
+    assert len(spans) == 12 and (spans["min"].iloc[1:].to_numpy() > spans["max"].iloc[:-1].to_numpy()).all()

@@ -1,21 +1,20 @@
 """Water quality indices, and the models that estimate them."""
 
-from importlib import import_module
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-# Loaded on first use, so that the formulas need neither scikit-learn nor JAX.
-_MODULE_OF = {
-    "IndexEstimator": "estimation.estimator",
-    "Objective": "objectives",
-    "estimate": "estimation.study",
-    "likely_class": "grading",
-    "load_estimator": "estimation.model",
-    "score": "scoring",
-}
-__all__ = list(_MODULE_OF)
+from wqjax.indices.grading import likely_class
+from wqjax.indices.objectives import Objective
+from wqjax.indices.scoring import score
+
+if TYPE_CHECKING:
+    from wqjax.indices.estimation.model import IndexModel
+
+__all__ = ["Objective", "likely_class", "load_estimator", "score"]
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+def load_estimator(path: str | Path) -> "IndexModel":
+    """The model in a folder that `wqjax estimate` or `IndexModel.save` wrote."""
+    from wqjax.indices.estimation.model import read_model  # the formulas need neither scikit-learn nor JAX
+
+    return read_model(Path(path))

@@ -1,13 +1,17 @@
 """Which inputs matter: the cost of losing each one, and the best few to keep."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 from tqdm import tqdm
 
-from wqjax.indices.estimation.metrics import index_errors
 from wqjax.indices.estimation.published import fit_classifier
 from wqjax.indices.estimation.splits import TEST_EVERY, Split, make_folds
+
+# Small data sets are cross-validated over as many folds as it takes to hold out this many samples.
+ENOUGH_VALIDATION_SAMPLES = 1000
 
 
 def leave_one_out(
@@ -40,26 +44,33 @@ def select_greedily(
 ) -> pd.DataFrame:
     """Add, `count` times, the input that most lowers the error of small boosted trees.
 
-    The choice is made on a part of the training samples; the test samples only score it.
+    The choice is made within the training samples; the test samples only score it.
     """
     from xgboost import XGBRegressor
 
-    def error(names: list[str], rows: Split) -> float:
-        values = inputs[names].to_numpy()
-        trees = XGBRegressor(n_estimators=60, learning_rate=0.15, min_child_weight=5, random_state=seed)
-        trees.fit(values[rows.train], index[rows.train])
-        return index_errors(index[rows.test], trees.predict(values[rows.test]))["RMSE"]
+    leaf = min(20, len(split.train) // 20)
 
-    validation = Split(*(split.train[rows] for rows in make_folds(groups[split.train], TEST_EVERY, seed)[0]))
+    def error(names: list[str], *splits: Split) -> float:
+        values, misses = inputs[names].to_numpy(), []
+        for train, test in splits:
+            trees = XGBRegressor(
+                n_estimators=60, learning_rate=0.15, max_depth=4, min_child_weight=leaf, random_state=seed
+            )
+            misses.append(trees.fit(values[train], index[train]).predict(values[test]) - index[test])
+        return float(np.sqrt(np.mean(np.concatenate(misses) ** 2)))
+
+    folds = make_folds(groups[split.train], TEST_EVERY, seed)
+    needed = math.ceil(TEST_EVERY * ENOUGH_VALIDATION_SAMPLES / len(split.train))
+    validation = [Split(split.train[train], split.train[test]) for train, test in folds[:needed]]
     chosen: list[str] = []
     steps = []
     for _ in tqdm(range(min(count, inputs.shape[1])), desc="Selecting inputs", leave=False, disable=None):
-        errors = {name: error([*chosen, name], validation) for name in inputs.columns if name not in chosen}
+        errors = {name: error([*chosen, name], *validation) for name in inputs.columns if name not in chosen}
         chosen.append(min(errors, key=errors.__getitem__))
         steps.append((len(chosen), chosen[-1], errors[chosen[-1]], error(chosen, split)))
     if len(chosen) < inputs.shape[1]:
         everything = list(inputs.columns)
         steps.append(
-            (len(everything), "all the others", error(everything, validation), error(everything, split))
+            (len(everything), "all the others", error(everything, *validation), error(everything, split))
         )
     return pd.DataFrame(steps, columns=["inputs", "added", "validation_RMSE", "test_RMSE"])

@@ -131,9 +131,8 @@ def side_by_side(
     return inputs if usual is None else np.hstack([inputs, usual])
 
 
-def load_estimator(path: str | Path) -> IndexModel:
-    """The model in a folder that `wqjax estimate` or `IndexModel.save` wrote."""
-    folder = Path(path) / MODEL_FOLDER
+def read_model(path: Path) -> IndexModel:
+    folder = path / MODEL_FOLDER
     if not (folder / DESCRIPTION).exists():
         raise InputError(f"{path} holds no finished estimator. Run `wqjax estimate` with --out {path} first.")
     described = read_versioned(folder / DESCRIPTION)

@@ -14,6 +14,8 @@ SplitName = Literal["random", "time", "station"]
 
 TEST_EVERY = 5
 MIN_TRAINING_SAMPLES = 20
+# A record of fewer years than this is cut into this many spells instead.
+MIN_SPELLS = 12
 
 
 class Split(NamedTuple):
@@ -51,7 +53,9 @@ def split_samples(
 def group_samples(keys: pd.DataFrame, name: SplitName) -> Int[np.ndarray, " sample"]:
     """Numbers for the groups that belong in one fold: a station, a year or a visit's replicates."""
     if name == "time":
-        return pd.factorize(keys["time"].dt.year, sort=True)[0]
+        years, distinct = pd.factorize(keys["time"].dt.year, sort=True)
+        spells = (keys["time"].rank(method="min").to_numpy(int) - 1) * MIN_SPELLS // len(keys)
+        return years if len(distinct) >= MIN_SPELLS else spells
     columns = ["station"] if name == "station" else VISIT
     return keys.astype({"station": str}).groupby(columns).ngroup().to_numpy()
 
