@@ -158,7 +158,8 @@ def test_a_model_saves_from_python(model, rivers, tmp_path):
 def test_the_benchmark_runs(rivers):
     benchmark = runpy.run_path(ROOT / "benchmarks/estimation.py")
     scores = pd.DataFrame(benchmark["accuracy"](rivers, ["laboratory"], network=QUICK))
-    assert len(scores) == 12 and scores["RMSE"].max() < 7
+    half_the_spread = wqjax.score(rivers)["index"].std() / 2
+    assert len(scores) == 12 and scores["RMSE"].max() < half_the_spread
     rows = pd.DataFrame(benchmark["throughput"](rivers, predicted=500, network=QUICK))
     assert rows.groupby("peer")["case"].nunique().to_dict() == {"random-forest": 4, "xgboost": 4}
-    assert rows[["RMSE", "peer_RMSE"]].max(axis=None) < 7
+    assert rows[["RMSE", "peer_RMSE"]].max(axis=None) < half_the_spread
