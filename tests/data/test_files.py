@@ -66,6 +66,8 @@ def test_containers(tmp_path, name, save):
         WIDE.astype({"station": "category"}),
         WIDE.melt(["station", "time"]),
         WIDE.melt(["station", "time"], var_name="what"),
+        WIDE.astype({"pH": "float32"}),
+        WIDE.assign(tags=[["a"], [], None], checked=True),
         [WIDE[:1], WIDE],
     ],
 )
@@ -166,12 +168,13 @@ def test_a_folder_names_what_it_skips_and_passes_over_runs(tmp_path):
         (b"A,2024-01-01,8\nA,2024-01-02,9\n", "no header row"),
         (b"station,time,remark\nA,2024-01-01,fine\n", "no numbers"),
         (np.random.default_rng(0).bytes(5_000), "binary file"),
+        (b"time,pH,DO\n2024-01-01,7,8 mg/L\n", "row 2: '8 mg/L' in 'DO' has its unit beside the number"),
         (b'{"thead": ["time"], "tbody": []}', "JSON"),
         (gzip.compress(CSV.encode())[:-20], "damaged or cut short"),
         (b"PK\x03\x04 and no more", "damaged or cut short"),
         (CSV.replace("8.125", "8,125").encode(), "row 2 has 5 cells, but the header has 4"),
         (CSV.replace("7.2", '"7.2').encode(), "row 3 opens a quote"),
-        (b"time," + b",".join(b"v%d" % n for n in range(10_001)) + b"\n", "the limit is 10,000"),
+        (b"time," + b",".join(b"v%d" % n for n in range(10_001)) + b"\n", "the limit of 10,000"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -199,7 +202,7 @@ def test_a_stray_cell_in_the_far_corner_of_a_sheet_is_refused(tmp_path):
     workbook.active.append(["time", "DO"])
     workbook.active["XFD5000"] = 1
     workbook.save(tmp_path / "a.xlsx")
-    with pytest.raises(InputError, match="16,384 columns"):
+    with pytest.raises(InputError, match="more columns than the limit"):
         read(tmp_path / "a.xlsx")
 
 

@@ -12,6 +12,7 @@ from jaxtyping import Bool, Float64, Int8
 
 from wqjax.data.formats import FORMATS, pattern
 from wqjax.data.sheets import Sheet, cell_text
+from wqjax.data.units import significant
 from wqjax.data.vocabulary import folded
 from wqjax.errors import InputError
 
@@ -74,7 +75,7 @@ class _Column:
     def __init__(self, cells: pd.Series) -> None:
         self.cells = cells
         self.typed = pd.api.types.is_any_real_numeric_dtype(cells)
-        self.values = cells.to_numpy(np.float64, na_value=np.nan) if self.typed else _all_plain(cells)
+        self.values = _widened(cells) if self.typed else _all_plain(cells)
         self.has_commas = False
         if self.values is None:
             self._factorize()
@@ -139,6 +140,15 @@ class _Column:
         parsed[np.isinf(parsed[:, 0])] = np.nan, 0, 1
         values, signs, stray = parsed.T
         return Numbers(values[self.codes], signs.astype(np.int8)[self.codes], stray.astype(bool)[self.codes])
+
+
+def _widened(cells: pd.Series) -> Float64[np.ndarray, " row"]:
+    values = cells.to_numpy(np.float64, na_value=np.nan)
+    if not str(cells.dtype).lower().startswith("float32"):
+        return values
+    # A single-precision 0.15 widens to 0.150000006, which would fail a class limit of 0.15.
+    written = significant(values, 7)
+    return np.where(written.astype(np.float32) == values, written, values)
 
 
 def _all_plain(cells: pd.Series) -> Float64[np.ndarray, " row"] | None:

@@ -108,7 +108,7 @@ def column_names(header: Iterable[Any]) -> list[str]:
 def check_width(columns: int, place: str) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(
-            f"{place} has {columns:,} columns; the limit is {MAX_COLUMNS:,}. "
+            f"{place} has more columns than the limit of {MAX_COLUMNS:,}. "
             "Use a row for each station and time, or remove the columns that you do not need."
         )
 

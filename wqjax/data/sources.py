@@ -80,7 +80,7 @@ def list_files(path: Path, account: Account) -> list[Path]:
 def read_file(path: Path, options: Options, account: Account) -> list[Sheet]:
     place = str(path)
     _check_size(path.stat().st_size, place)
-    with _blaming(place), path.open("rb") as file:
+    with _blaming(place), path.open("rb", buffering=0) as file:
         return list(_read_stream(file, place, _title(path), options, account))
 
 
@@ -90,7 +90,11 @@ def read_frame(frame: pd.DataFrame, place: str = "The DataFrame", title: str = "
     if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex) or any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame.columns]
-    return Sheet(place, title, frame.set_axis(column_names(names), axis=1).reset_index(drop=True))
+    cells = frame.set_axis(column_names(names), axis=1).reset_index(drop=True)
+    for name, column in cells.items():
+        if column.dtype == object and pd.api.types.infer_dtype(column).startswith(("mixed", "unknown")):
+            cells[name] = column.map(lambda cell: cell if pd.api.types.is_scalar(cell) else str(cell))
+    return Sheet(place, title, cells)
 
 
 def _read_stream(

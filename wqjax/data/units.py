@@ -63,8 +63,12 @@ def convert(
     if (source, source_form) == (target, target_form):
         return values
     # Pint's factors are a rounding off, which would move 150 µg/L across a class limit of 0.15 mg/L.
+    return significant(values, 12)
+
+
+def significant(values: Float64[np.ndarray, "..."], digits: int) -> Float64[np.ndarray, "..."]:
     with np.errstate(all="ignore"):
-        scale = 10.0 ** np.clip(11 - np.floor(np.log10(np.abs(values))), 0, 22)
+        scale = 10.0 ** np.clip(digits - 1 - np.floor(np.log10(np.abs(values))), 0, 22)
     return np.round(values * scale) / scale
 
 

@@ -15,8 +15,9 @@ from wqjax.data.layout import DATE_PARTS, DETAILS, Roles
 from wqjax.data.numbers import BELOW, Numbers, read_numbers
 from wqjax.data.qualifiers import QUALIFIERS, is_qualifier, qualify, refuse_loose_signs
 from wqjax.data.series import Namer, Series
-from wqjax.data.sheets import NoTable, Sheet, spread, text_column
+from wqjax.data.sheets import NoTable, Sheet, cell_text, spread, text_column
 from wqjax.data.vocabulary import find_unit, folded, interpret, sort_key, words
+from wqjax.errors import InputError
 
 _NOT_VARIABLE = pattern(FORMATS["not_variables"])
 _ROLE_NAMES = {key for role in ("station", "time", "clock", "sample", *DATE_PARTS) for key in ROLES[role]}
@@ -156,10 +157,21 @@ def _holds_readings(sheet: Sheet, series: Series, numbers: Numbers, account: Acc
         return True
     if present or strays:
         refuse_loose_signs(sheet, name)
+        if is_known:
+            _refuse_units_in_cells(sheet, name, int(numbers.stray.argmax()))
         account.skip(name, "column", "text, not numbers")
     elif not name.startswith("unnamed"):
         account.skip(name, "column", NO_VALUES)
     return False
+
+
+def _refuse_units_in_cells(sheet: Sheet, name: str, row: int) -> None:
+    cell = cell_text(sheet.cells[name].iloc[row])
+    if (parts := re.fullmatch(r"[-<>\s]*\d[\d.,]*(\D.*)", cell)) and find_unit(parts[1]):
+        raise InputError(
+            f"{sheet.at(row)}: {cell!r} in {name!r} has its unit beside the number. "
+            "Keep numbers alone in the cells, and the unit in the header."
+        )
 
 
 def _count_strays(sheet: Sheet, name: str, numbers: Numbers, account: Account) -> None:
