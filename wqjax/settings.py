@@ -33,11 +33,28 @@ class Settings(pydantic.BaseModel):
             raise InputError(files + "; ".join(map(_explain, error.errors()))) from None
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path, readers: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """Any mapping in it may start from another file, with `extends: FILE` relative to this one."""
+    if path.resolve() in readers:
+        raise InputError(f"{path} extends itself.")
+    if not path.is_file():
+        raise InputError(f"{path}: no such config file. Check the path.")
     content = _parse(path.read_bytes(), str(path)) or {}
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold `key: value` lines.")
-    return content
+    return _extended(content, path, (*readers, path.resolve()))
+
+
+def _extended(content: dict[str, Any], path: Path, readers: tuple[Path, ...]) -> dict[str, Any]:
+    own = {
+        key: _extended(value, path, readers) if isinstance(value, dict) else value
+        for key, value in content.items()
+    }
+    if "extends" not in own:
+        return own
+    base = read_yaml(path.parent / str(own.pop("extends")), readers)
+    _merge(base, own)
+    return base
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

@@ -5,19 +5,22 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int8
 
 from wqjax.data.panel import Panel, Variable
+from wqjax.data.units import SENTINELS
 
 REASONS = ("", "missing-value code", "outside the physical range", "far beyond the earlier values")
-NO_DATA_CODES = np.float32([-999999, -99999, -9999, -9999.9, -9999.99, -999, -999.9, -999.99, -99.9, -99.99])
-# These are possible readings of flow or bacteria, so they count only far above the earlier values.
-OVERFLOW_CODES = np.float32([999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999])
+NO_DATA_CODES = np.array([code for code in SENTINELS if code <= -999], np.float32)
+# These are possible readings of flow, bacteria or redox, so they count only far beyond the earlier values.
+OVERFLOW_CODES = np.array(
+    [999, 999.9, 999.99, 9999.9, 9999.99, *(c for c in SENTINELS if c > -999)], np.float32
+)
 OVERFLOW_RATIO = 3.0
 # A fault is both many times the highest level reached so far and many standard deviations out in logs,
 # so that spills, storms and bacteria counts, which swing widely by nature, are kept.
-FAULT_RATIO = 100.0
+FAULT_RATIO = 300.0
 FAULT_DEVIATIONS = 6.0
 MIN_EARLIER_VALUES = 8
-# A level that lasts this many readings is taken as the new normal.
-LASTING_READINGS = 24
+# Faults found in one pass stop hiding others in the next. A level that outlasts the passes is the new normal.
+PASSES = 3
 
 
 def find_faults(panel: Panel) -> Int8[np.ndarray, "time station variable"]:
@@ -62,7 +65,7 @@ def _far_beyond(
     """Readings far above the sound ones before them in their series."""
     logs = np.log(np.where(sizes > 0, sizes, np.nan), dtype=np.float64)
     found = np.zeros(sizes.shape, bool)
-    while True:
+    for _ in range(PASSES):
         sound = ~np.isnan(logs) & ~found
         count, total, squares = (_before(np.where(sound, logs**power, 0)) for power in (0, 1, 2))
         mean = total / np.maximum(count, 1)
@@ -72,8 +75,9 @@ def _far_beyond(
         wild |= overflow & (logs > high + np.log(OVERFLOW_RATIO))
         new = wild & sound & (count >= MIN_EARLIER_VALUES)
         if not new.any():
-            return found
+            break
         found |= new
+    return found
 
 
 def _before(terms: Float[np.ndarray, "time station"]) -> Float[np.ndarray, "time station"]:

@@ -227,7 +227,7 @@ def _bound_non_detects(
     sign: Int8[np.ndarray, " cell"],
     account: Account,
 ) -> None:
-    """Give each `ND` without a limit the least that its variable has shown by then, in place."""
+    """Give each `ND` without a limit the least that its variable has shown by then, or else 0, in place."""
     unbounded = np.isnan(value)
     for each in np.unique(variable[unbounded]):
         cells = variable == each
@@ -235,8 +235,7 @@ def _bound_non_detects(
         by_time = pd.Series(value[known]).groupby(time[known])
         for side, extremes in ((BELOW, by_time.min().cummin()), (ABOVE, by_time.max().cummax())):
             wanted = cells & unbounded & (sign == side)
-            latest = np.maximum(extremes.index.searchsorted(time[wanted], side="right") - 1, 0)
-            value[wanted] = extremes.to_numpy()[latest] if len(extremes) else 0.0
+            value[wanted] = np.append(0.0, extremes)[extremes.index.searchsorted(time[wanted], side="right")]
     if unbounded.any():
         account.note(
             f"{counted(int(unbounded.sum()), 'censored value')} with no stated limit: "

@@ -1,4 +1,4 @@
-"""Simulated series with the habits of water data, in random proportions. The default network starts from them."""
+"""Simulated series with the habits of water data, in random proportions, for pre-training."""
 
 import numpy as np
 from jaxtyping import Float
@@ -36,11 +36,10 @@ def simulate_series(random: np.random.Generator, steps: int, period: float) -> F
         storms = (random.random(steps) < between(0.005, 0.08)) * random.exponential(between(1.5, 10), steps)
         rise, direction = [1] if sometimes(0.6) else [0.4, 0.6], 1 if sometimes(0.75) else -1
         series += direction * lfilter(rise, [1, -np.exp(-1 / between(0.2, 8))], storms)
-    for _ in range(
-        sometimes(0.15) * random.poisson(steps / 150)
-    ):  # a bloom or a fouling sensor, then a crash
-        bloom = np.linspace(0, 1, int(between(5, 40))) ** random.uniform(1, 3) * between(1, 6) * series.std()
-        series[random.integers(steps - len(bloom)) :][: len(bloom)] += bloom
+    for _ in range(sometimes(0.25) * random.poisson(steps / 150)):  # a bloom grows, lasts and fades
+        ends = np.cumsum([random.uniform(-40, steps), between(4, 50), between(2, 60), between(1, 40)])
+        bloom = np.interp(np.arange(steps), ends, [0, 1, between(0.5, 2), 0]) ** random.uniform(1, 2)
+        series += bloom * between(0.7, 5) * series.std()
     if sometimes(0.75):
         angle = 2 * np.pi * np.arange(steps) / period + random.uniform(0, 0.4) * fading(
             period * between(0.3, 5)

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float, Int, Int8
 from wqjax.features import gappy
 from wqjax.features.scaling import Scaling
 from wqjax.features.seasons import Cycle, SeasonalPaths, Seasons
-from wqjax.features.summaries import LOOK_BACK, SPAN, Histories
+from wqjax.features.summaries import LOOK_BACK, SPAN, Histories, tempered
 from wqjax.features.windows import Examples
 
 BLOCK_CELLS = 500_000
@@ -140,6 +140,7 @@ class _Block:
 
         paths, cycles = self.seasonal_paths(time, within, own.anchor, max(horizon, SEEN_LEADS[-1] + 1))
         paths = gappy.filled(paths / own.scale[..., None, None]).clip(-LARGEST_GUIDE, LARGEST_GUIDE)
+        paths[:, :, 1::2] = tempered(paths[:, :, 1::2])
         seasonal = np.stack([np.sqrt(cycles) / 3, np.full_like(cycles, cycle.daily)], axis=-1)
         context = [own.context, np.arcsinh(paths[..., SEEN_LEADS]).reshape(len(time), tasks, -1), seasonal]
 

@@ -13,6 +13,7 @@ Method = Literal["local", "minmax", "standard", "none"]
 MOST_CELLS = 1_000_000
 # A variable is skewed when its upper tail is this many times as long as its lower one.
 SKEW_RATIO = 2.5
+KNEE = 4.0  # in medians
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def _describe(
 
     low, middle, high = np.quantile(readings, [0.02, 0.5, 0.98])
     skewed = low >= 0 and middle > 0 and high - middle > SKEW_RATIO * (middle - low) > 0
-    knee = 2 * middle if skewed else 0
+    knee = KNEE * middle if skewed else 0
     readings = np.arcsinh(readings / knee) if skewed else readings
     centre = np.median(readings)
     floor = 1e-4 * abs(centre) or 1e-4  # for a variable that never changes

@@ -66,7 +66,10 @@ class SeasonalPaths:
         anchor: Float[np.ndarray, "example task"],
         leads: int,
     ) -> tuple[Float[np.ndarray, "example task path lead"], Float[np.ndarray, "example task"]]:
-        """Changes from the anchor, NaN where there is no earlier cycle, and the number of cycles seen."""
+        """Changes from the anchor, NaN where there is no earlier cycle, and the number of cycles seen.
+
+        Paths come in pairs: one repeats the earlier change, the next returns to the earlier level.
+        """
         sharp, *smooth = (seasons.earlier(time, station, leads) for seasons in self.seasons)
         if self.cycle.daily:
             views = [(sharp[..., :2], gappy.mean), (sharp[..., :7], gappy.median)]

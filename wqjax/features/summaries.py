@@ -87,10 +87,17 @@ class Histories:
             _memory(offsets, gappy.filled(capped), cycle),
             _evidence(offsets, changes, age),
         ]
-        levels = np.stack([*medians, *smoothed, offsets[..., 1], offsets[..., 2]], axis=-1)
+        levels = np.stack(
+            [*medians[:2], *map(tempered, medians[2:]), *smoothed, offsets[..., 1], offsets[..., 2]], axis=-1
+        )
         return Summary(
             anchor, scale, gappy.filled(np.concatenate(context, axis=-1)), gappy.filled(levels), unrest
         )
+
+
+def tempered(guide: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    """A guide to a level of long ago, drawn in where it is far: a series that crept away seldom jumps back."""
+    return np.asarray(2 * np.arcsinh(guide / 2))
 
 
 def _newest_first(

@@ -11,6 +11,7 @@ from wqjax.models.heads import KNOTS, MEDIAN
 
 TRUSTS = np.linspace(0, 1, 11, dtype=np.float32)
 TIME_BLOCKS = 8
+CAUTION = 1.5
 # A width leans on the broader estimate as if that came from this many observations in its tail.
 TAIL_EVIDENCE = 30
 
@@ -57,17 +58,14 @@ class Calibration:
 
 
 def _trust(median: np.ndarray, changes: np.ndarray, censored: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """The trust whose gain over persistence is best once its standard error over time is taken off.
-
-    A gain that comes from a few events counts for little, so wild or scarce variables stay near persistence.
-    """
+    """Less than full trust, where that gains more on validation than `CAUTION` standard errors over time."""
     errors = np.stack(
         [gappy.total(np.abs(miss(each * median, changes, censored))) * units for each in TRUSTS]
     )
     blocks = np.stack(
-        [block.sum(axis=1) for block in np.array_split(errors - errors[0], TIME_BLOCKS, axis=1)]
+        [block.sum(axis=1) for block in np.array_split(errors - errors[-1], TIME_BLOCKS, axis=1)]
     )
-    cautious = blocks.mean(axis=0) + blocks.std(axis=0, ddof=1) / np.sqrt(TIME_BLOCKS)
+    cautious = blocks.mean(axis=0) + CAUTION * blocks.std(axis=0, ddof=1) / np.sqrt(TIME_BLOCKS)
     return np.where(gappy.count(changes).any(axis=0), TRUSTS[cautious.argmin(axis=0)], 1).astype(np.float32)
 
 
@@ -81,6 +79,8 @@ def _stretch(
         if knot == MEDIAN:
             continue
         tail = float(min(level, 1 - level))
+        # The finite-sample margin of conformal prediction, counting origins that share no target.
+        tail = max(tail - 0.5 * leads / rows, 0.75 * tail)
         # A `<` value says nothing of how far down the truth lies, nor a `>` value how far up.
         hidden = censored == np.sign(knot - MEDIAN)
         scores = np.where(hidden, np.nan, errors / offsets[..., knot]).transpose(1, 2, 0)

@@ -87,8 +87,8 @@ class TrainingSettings(Settings):
     batch: Count = 128
     batch_of: Literal["windows", "times"] = "windows"
     loss: Literal["pinball", "rmse", "mse"] = "pinball"
-    learning_rate: float = Field(1.5e-3, gt=0)
-    weight_decay: float = Field(0.1, ge=0)
+    learning_rate: float = Field(3e-3, gt=0)
+    weight_decay: float = Field(0.3, ge=0)
     dropout: Share = 0.3
     averaging: Share = 0.99
     max_gradient_norm: float | None = Field(1.0, gt=0)

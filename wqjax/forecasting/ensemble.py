@@ -23,7 +23,7 @@ from wqjax.features.training_set import TrainingSet
 from wqjax.features.windows import Examples, Framing
 from wqjax.forecasting import prior
 from wqjax.forecasting.config import MAX_MEMBERS, ForecastConfig, TrainingSettings
-from wqjax.forecasting.objective import GateWeights, Knots, Objective
+from wqjax.forecasting.objective import Knots, Objective
 from wqjax.models.network import Architecture, Network
 from wqjax.storage.files import atomic, read_json, write_json
 
@@ -45,9 +45,6 @@ class Ensemble:
 
     def predict(self, examples: Examples) -> Float[np.ndarray, "example task lead knot"]:
         return self.mean_of(Knots(self.framing), examples, np.arange(len(examples.time)))
-
-    def gate_weights(self, examples: Examples) -> Float[np.ndarray, "example task source"]:
-        return self.mean_of(GateWeights(self.framing), examples, np.arange(len(examples.time)))
 
     def mean_of(self, forward: Forward, examples: Examples, rows: Int[np.ndarray, " row"]) -> np.ndarray:
         """The members' mean, in pieces of one shape, so that one compiled program serves any data."""

@@ -56,7 +56,7 @@ def _weights() -> dict[str, np.ndarray]:
     return load_file(WEIGHTS)
 
 
-def pretrain(rounds: int = 25) -> None:
+def pretrain(rounds: int = 20) -> None:
     random = np.random.default_rng(0)
     examples = _joined([_simulated(random, *simulation) for simulation in SIMULATIONS])
     framing = Framing(WINDOW)

@@ -15,7 +15,7 @@ import pandas as pd
 from wqjax.errors import InputError
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-TEXT_COLUMNS = ("station", "variable", "group")
+TEXT_COLUMNS = ("station", "variable", "group", "study", "model", "settings")
 TIME_COLUMNS = ("origin", "time", "likely_from", "last_reading")
 
 
@@ -70,7 +70,11 @@ def read_table(path: Path) -> pd.DataFrame:
     table = pd.read_csv(path, dtype=dict.fromkeys(TEXT_COLUMNS, "str"), keep_default_na=False, na_values=[""])
     times = {name: pd.to_datetime(table[name], format="ISO8601") for name in TIME_COLUMNS if name in table}
     marked = f"^'(?=[{re.escape(''.join(FORMULA_STARTS))}])"
-    texts = {name: table[name].str.replace(marked, "", regex=True) for name in TEXT_COLUMNS if name in table}
+    texts = {
+        name: table[name].fillna("").str.replace(marked, "", regex=True)
+        for name in TEXT_COLUMNS
+        if name in table
+    }
     return table.assign(**times, **texts)
 
 

@@ -1,0 +1,1 @@
+"""Experiments: many models, seeds and grid points, backtested alike and ranked."""

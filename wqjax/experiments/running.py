@@ -1,0 +1,113 @@
+"""Checks an experiment against its data, then runs it."""
+
+import functools
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wqjax.data import describe_variables, find_variable, read_observations
+from wqjax.errors import InputError
+from wqjax.experiments.config import Entry, ExperimentConfig, Layer
+from wqjax.experiments.trials import Bench, Period, Trials
+from wqjax.forecasting.backtesting import parse_time, time_before_last
+from wqjax.forecasting.ensemble import without_rates
+from wqjax.forecasting.static import read_static
+from wqjax.storage.run_folder import fingerprint
+
+log = logging.getLogger("wqjax")
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """`tables` is all the data that the experiment reads."""
+
+    steps: list[tuple[str, Entry, Period]]
+    tables: list[pd.DataFrame]
+
+    @classmethod
+    def of(cls, config: ExperimentConfig, data: Any = None) -> "Plan":
+        tables = []
+
+        @functools.cache
+        def read(files: tuple[str, ...], static: str | None) -> tuple[str, pd.DataFrame, pd.DataFrame]:
+            if data is None and not files:
+                raise InputError(
+                    "The experiment has no data. Add data=FILE to the command, or `data:` to the config."
+                )
+            table, facts = read_observations(list(files) if data is None else data).table, read_static(static)
+            tables.extend([table, facts.reset_index()])
+            return fingerprint(*tables[-2:]), table, facts
+
+        steps = []
+        for study, entry in config.entries():
+            digest, table, facts = read(entry.data, entry.inputs.static)
+            cut = (
+                parse_time(entry.test_from) if entry.test_from else time_before_last(table, entry.test_share)
+            )
+            period = Period(f"{digest} {cut} {entry.stride}", table, facts, cut, entry.stride)
+            shapes = (without_rates(entry.config_at(point)) for point in entry.points())
+            for shape in {
+                each.model_dump_json(exclude={"network", "baseline"}): each for each in shapes
+            }.values():
+                period.fold(shape)  # refuses what cannot run, before anything is written
+            steps.append((study, entry, period))
+        return cls(steps, tables)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Files count by their content, and not by their paths."""
+        paths: Any = {"data": True, "inputs": {"static"}}
+        return {
+            "models": [
+                [study, entry.model_dump(mode="json", exclude=paths)] for study, entry, _ in self.steps
+            ]
+        }
+
+    def carry_out(self, folder: Path | None) -> Trials:
+        bench, parts = Bench(folder), []
+        for number, (study, entry, period) in enumerate(self.steps, 1):
+            name = entry.name or entry.model
+            log.info("[%d/%d] %s", number, len(self.steps), f"{study}: {name}" if study else name)
+            points = entry.points()
+            if entry.folds and len(points) > 1:
+                points = [_best_on_folds(bench, entry, period)]
+            trials = [(point, seed) for point in points for seed in range(entry.seeds)]
+            configs = [entry.config_at(*trial) for trial in trials]
+            settings, seeds = [_described(point) for point, _ in trials], [each.seed for each in configs]
+            labels = pd.DataFrame({"study": study, "model": name, "settings": settings, "seed": seeds})
+            found = bench.run(period, configs, labels)
+            parts.append(replace(found, scores=_with_published(found.scores, labels, entry, period)))
+        return Trials.joined(parts)
+
+
+def _best_on_folds(bench: Bench, entry: Entry, period: Period) -> Layer:
+    """The point with the least mean log RMSE over growing folds, all of which end before the test period."""
+    past, points = period.table[period.table["time"] < period.test_from], entry.points()
+    cuts = [time_before_last(past, share) for share in np.arange(entry.folds, 0, -1) / (entry.folds + 1)]
+    configs, labels = (
+        [entry.config_at(point) for point in points],
+        pd.DataFrame({"point": range(len(points))}),
+    )
+    errors = np.zeros(len(points))
+    for cut, end in zip(cuts, [*cuts[1:], period.test_from], strict=True):
+        fold = replace(period, key=f"{period.key} {cut} {end}", table=past[past["time"] < end], test_from=cut)
+        scores = bench.run(fold, configs, labels).scores.reindex(columns=["point", "rmse"])
+        by_point = np.log(scores["rmse"].clip(1e-30)).groupby(scores["point"]).mean()
+        errors += by_point.reindex(labels["point"], fill_value=np.inf).to_numpy()
+    return points[int(errors.argmin())]
+
+
+def _described(point: Layer) -> str:
+    return " ".join(f"{key}={value}" for key, value in point.items())
+
+
+def _with_published(scores: pd.DataFrame, labels: pd.DataFrame, entry: Entry, period: Period) -> pd.DataFrame:
+    """Also gives each trial that diverged a row, without scores."""
+    scores = labels.merge(scores, how="left") if len(scores) else labels.assign(variable=None)
+    variables = describe_variables(period.table) if entry.published else ()
+    figures = {variables[find_variable(variables, name)].name: each for name, each in entry.published.items()}
+    return scores.join(pd.DataFrame(figures).T.add_prefix("published_"), on="variable") if figures else scores

@@ -1,0 +1,126 @@
+"""Backtests trials that differ only in seed and rates as one batch, and keeps what they found."""
+
+import hashlib
+import math
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from wqjax.forecasting.backtesting import Fold, score_groups
+from wqjax.forecasting.config import ForecastConfig
+from wqjax.forecasting.ensemble import without_rates
+from wqjax.forecasting.evaluation import scored_cells
+from wqjax.forecasting.explanation import gate_weights
+from wqjax.forecasting.metrics import score
+from wqjax.forecasting.model import Model, fit_models
+from wqjax.forecasting.results import Tables
+from wqjax.storage.files import write_text
+
+DONE = "done"
+
+
+@dataclass(frozen=True, eq=False)
+class Period:
+    """Data, and the part of it that tests. `key` tells periods apart."""
+
+    key: str
+    table: pd.DataFrame
+    static: pd.DataFrame
+    test_from: pd.Timestamp
+    stride: int
+
+    def fold(self, config: ForecastConfig) -> Fold:
+        return Fold.of(self.table, self.static, config, self.test_from, self.stride)
+
+
+@dataclass(frozen=True, eq=False)
+class Trials(Tables):
+    """Every table has a `trial` column. A trial whose members all diverged has no rows."""
+
+    scores: pd.DataFrame
+    groups: pd.DataFrame
+    history: pd.DataFrame
+    gates: pd.DataFrame
+    example: pd.DataFrame
+
+    @classmethod
+    def joined(cls, parts: Sequence["Trials"]) -> "Trials":
+        columns = ([getattr(part, each.name) for part in parts] or [pd.DataFrame()] for each in fields(cls))
+        return cls(*(pd.concat(tables, ignore_index=True) for tables in columns))
+
+    def labelled(self, labels: pd.DataFrame) -> "Trials":
+        """With `trial` replaced by the columns of `labels`, which has a row for each trial."""
+        tables = (getattr(self, each.name) for each in fields(self))
+        numbered = labels.reset_index(drop=True).rename_axis("trial").reset_index()
+        return Trials(*(numbered.merge(t, on="trial").drop(columns="trial") if len(t) else t for t in tables))
+
+
+class Bench:
+    """Runs each batch of trials once. With a `folder`, finished batches outlast the process."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self.finished: dict[str, Trials] = {}
+
+    def run(self, period: Period, configs: Sequence[ForecastConfig], labels: pd.DataFrame) -> Trials:
+        batches: dict[str, list[int]] = {}
+        for number, config in enumerate(configs):
+            batches.setdefault(without_rates(config).model_dump_json(), []).append(number)
+        return Trials.joined(
+            [
+                self._batch(period, [configs[n] for n in numbers]).labelled(labels.iloc[numbers])
+                for numbers in batches.values()
+            ]
+        )
+
+    def _batch(self, period: Period, configs: list[ForecastConfig]) -> Trials:
+        described = [period.key, *(each.model_dump_json(exclude={"inputs": {"static"}}) for each in configs)]
+        key = hashlib.sha256("\n".join(described).encode()).hexdigest()[:16]
+        folder = self.folder / key if self.folder else None
+        if key in self.finished:
+            return self.finished[key]
+        if folder and (folder / DONE).exists():
+            return Trials.read(folder)
+        self.finished[key] = trials = _backtest(period, configs, folder / "training" if folder else None)
+        if folder:
+            trials.write(folder)
+            write_text("", folder / DONE)
+            shutil.rmtree(folder / "training", ignore_errors=True)
+        return trials
+
+
+def _backtest(period: Period, configs: list[ForecastConfig], folder: Path | None) -> Trials:
+    fold, started = period.fold(configs[0]), time.perf_counter()
+    models = fit_models(configs, fold.problem, folder)
+    seconds = (time.perf_counter() - started) / len(configs)
+    return Trials.joined(
+        [_examine(model, fold, period, seconds, n) for n, model in enumerate(models) if model]
+    )
+
+
+def _examine(model: Model, fold: Fold, period: Period, seconds: float, trial: int) -> Trials:
+    cells = scored_cells(model.predict(fold.dataset, fold.origins), fold.dataset)
+    overlap = math.ceil(model.encoder.horizon / period.stride)
+    scores, held_out = score(cells, ["variable"], overlap), model.validation
+    validation = (1 - held_out.set_index("variable")["skill"]) if len(held_out) else {}
+    scores = scores.assign(
+        validation_mae_ratio=scores["variable"].map(validation),
+        train_seconds=seconds,
+        windows_per_second=model.windows_trained / seconds or np.nan,
+        inputs=", ".join(variable.name for variable in model.encoder.variables),
+    )
+    first_lead = cells[cells["lead"] == 1]
+    fullest = first_lead[first_lead["station"].isin(first_lead["station"].mode()[:1])]
+    tables = (
+        scores,
+        score_groups(cells, period.static, overlap),
+        model.history,
+        gate_weights(model, fold.problem.training),
+        fullest[["station", "time", "variable", "forecast", "observed"]],
+    )
+    return Trials(*(table.assign(trial=trial) if len(table) else pd.DataFrame() for table in tables))
