@@ -6,6 +6,8 @@ from typing import Any
 
 import joblib
 
+from wqjax.errors import InputError
+
 Parameters = dict[str, Any]
 
 
@@ -62,3 +64,8 @@ REGRESSORS = {
     "random-forest": Regressor(_forest, ({"min_samples_leaf": 5}, {"min_samples_leaf": 25}), 30_000, False),
     "xgboost": Regressor(_xgboost, ({"max_depth": 3}, {"max_depth": 6}), 200_000, False),
 }
+
+
+def check_settings(name: str, settings: Parameters) -> None:
+    if unknown := set(settings) - set(REGRESSORS[name].build(0, True).get_params()):
+        raise InputError(f"unknown config key 'baseline.{min(unknown)}': {name} has no such setting")

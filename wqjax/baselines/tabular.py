@@ -151,8 +151,6 @@ class _Search:
             np.arange(len(self.changes)) if everything else self.train, wide
         )
         estimator, arguments = self.regressor.build(self.seed, self.local), {"sample_weight": weights}
-        if unknown := set(settings) - set(estimator.get_params()):
-            raise InputError(f"unknown config key 'baseline.{min(unknown)}': {self.name} has no such setting")
         estimator.set_params(**settings)
         if self.name == "xgboost" and not everything and "n_estimators" not in settings:
             *held_out, held_out_weights = self._sample(self.validation, wide)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from wqjax.engine.losses import miss
 from wqjax.features import gappy
@@ -12,8 +12,10 @@ from wqjax.models.heads import KNOTS, MEDIAN
 TRUSTS = np.linspace(0, 1, 11, dtype=np.float32)
 TIME_BLOCKS = 8
 CAUTION = 1.5
+# A few blooms or spills decide a skewed variable's error, so it has to earn full trust.
+SKEWED_TRUST = 0.7
 # A width leans on the broader estimate as if that came from this many observations in its tail.
-TAIL_EVIDENCE = 30
+TAIL_EVIDENCE = 50
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,18 @@ class Calibration:
         changes: Float[np.ndarray, "row task lead"],
         censored: Int[np.ndarray, "row task lead"],
         units: Float[np.ndarray, "row task"],
+        skewed: Bool[np.ndarray, " task"],
         *,
         shrink: bool,
         learned_widths: bool,
     ) -> "Calibration":
         """From validation rows in time order. `units` is the size of a scaled unit in the variable's own."""
         median = knots[..., MEDIAN]
-        trust = _trust(median, changes, censored, units) if shrink else np.ones(median.shape[1], np.float32)
+        trust = (
+            _trust(median, changes, censored, units, skewed)
+            if shrink
+            else np.ones(median.shape[1], np.float32)
+        )
         offsets = knots - median[..., None]
         return cls(trust, _stretch(changes - trust[:, None] * median, censored, offsets, learned_widths))
 
@@ -57,16 +64,19 @@ class Calibration:
         return self.trust[:, None, None] * median + np.concatenate([below, above], axis=-1)
 
 
-def _trust(median: np.ndarray, changes: np.ndarray, censored: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """Less than full trust, where that gains more on validation than `CAUTION` standard errors over time."""
-    errors = np.stack(
-        [gappy.total(np.abs(miss(each * median, changes, censored))) * units for each in TRUSTS]
-    )
-    blocks = np.stack(
-        [block.sum(axis=1) for block in np.array_split(errors - errors[-1], TIME_BLOCKS, axis=1)]
-    )
+def _trust(
+    median: np.ndarray, changes: np.ndarray, censored: np.ndarray, units: np.ndarray, skewed: np.ndarray
+) -> np.ndarray:
+    """The usual trust, unless another gains more on validation than `CAUTION` standard errors over time."""
+    usual = np.where(skewed, SKEWED_TRUST, 1).astype(np.float32)
+
+    def errors(trust: np.ndarray) -> np.ndarray:
+        return gappy.total(np.abs(miss(trust[..., None] * median, changes, censored))) * units
+
+    losses = np.stack([errors(trust) for trust in TRUSTS]) - errors(usual)
+    blocks = np.stack([block.sum(axis=1) for block in np.array_split(losses, TIME_BLOCKS, axis=1)])
     cautious = blocks.mean(axis=0) + CAUTION * blocks.std(axis=0, ddof=1) / np.sqrt(TIME_BLOCKS)
-    return np.where(gappy.count(changes).any(axis=0), TRUSTS[cautious.argmin(axis=0)], 1).astype(np.float32)
+    return np.where(cautious.min(axis=0) < 0, TRUSTS[cautious.argmin(axis=0)], usual)
 
 
 def _stretch(

@@ -89,7 +89,7 @@ class TrainingSettings(Settings):
     loss: Literal["pinball", "rmse", "mse"] = "pinball"
     learning_rate: float = Field(3e-3, gt=0)
     weight_decay: float = Field(0.3, ge=0)
-    dropout: Share = 0.3
+    dropout: Share = 0.2
     averaging: Share = 0.99
     max_gradient_norm: float | None = Field(1.0, gt=0)
     validation: Share = 0.15

@@ -10,7 +10,9 @@ from jaxtyping import Int
 
 from wqjax.baselines import BASELINES, LEARNED, NAIVE, Fit, Predictor
 from wqjax.baselines.naive import Naive
+from wqjax.baselines.regressors import check_settings
 from wqjax.baselines.tabular import Tabular, fit_tabular
+from wqjax.data import find_variable
 from wqjax.features.seasons import Cycle
 from wqjax.features.summaries import LOOK_BACK
 from wqjax.features.training_set import TrainingSet, examples_within
@@ -45,6 +47,10 @@ class Problem:
             (encoder, encoder.encode(table, static)) if encoder else Encoder.fit(table, static, config)
         )
         resolve_limits(config.limits, dataset.targets, config.water_body)
+        for name in config.network.towers:
+            find_variable(dataset.targets, name)
+        if config.model in LEARNED:
+            check_settings(config.model, config.baseline)
         return cls(encoder, static, dataset, TrainingSet.of(dataset.timeline, config.training.validation))
 
 
@@ -145,6 +151,7 @@ def _calibrated(config: ForecastConfig, problem: Problem, fit: Fit) -> Model:
         training.changes(examples, rows),
         training.censoring(rows),
         encoder.scaling.slope(anchor) * scale,
+        encoder.scaling.knee[: encoder.tasks] > 0,
         shrink=config.shrink and config.local and config.model not in NAIVE,
         learned_widths=config.model not in BASELINES and config.local and config.training.loss == "pinball",
     )

@@ -36,6 +36,9 @@ def atomic(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
         draft.replace(path)
+    except OSError as error:
+        cure = "Check the path, its permissions and the disk space, then run the same command."
+        raise OSError(f"Could not write {path}: {error.strerror or error}. {cure}") from error
     finally:
         draft.unlink(missing_ok=True)
 

@@ -1,0 +1,128 @@
+"""Real processes, killed, starved of disk and run against each other."""
+
+import os
+import random
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+import yaml
+
+# Saving after every round makes it likely that a kill lands inside a save.
+EAGER = "import wqjax.cli, wqjax.engine.checkpoints as c; c.Checkpoints.due = True; wqjax.cli.main()"
+SETTINGS = {"horizon": 2, "training": {"members": 3, "steps": 120, "patience": None, "batch": 256}}
+
+
+class Job:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def start(self, out, devices=2, **options):
+        words = ["forecast", "rivers.csv", "--config", "settings.yaml", "--out", out]
+        environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "JAX_PLATFORMS": "cpu"}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(
+            [sys.executable, "-c", EAGER, *words], cwd=self.folder, env=environment, **pipes, **options
+        )
+
+    def finish(self, out, **options):
+        process = self.start(out, **options)
+        output = process.communicate(timeout=300)[0]
+        assert process.returncode == 0, output
+        return output
+
+    def forecasts(self, out):
+        return (self.folder / out / "forecasts.csv").read_bytes()
+
+    def saves(self, out):
+        return {str(path) for path in (self.folder / out).glob("checkpoints/*/*")}
+
+    def wait_for_a_save(self, process, out, whole=True):
+        before, deadline = self.saves(out), time.monotonic() + 200
+        while process.poll() is None and time.monotonic() < deadline:
+            if any(name[-1].isdigit() or not whole for name in self.saves(out) - before):
+                return
+            time.sleep(0.002)
+
+
+@pytest.fixture(scope="module")
+def job(rivers, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faults")
+    rivers.to_csv(folder / "rivers.csv", index=False)
+    (folder / "settings.yaml").write_text(yaml.safe_dump(SETTINGS))
+    job = Job(folder)
+    job.finish("whole")
+    return job
+
+
+def test_twenty_kills_change_no_byte(job):
+    moments, torn, out = random.Random(0), 0, 0
+    for kill in range(20):
+        process = job.start(f"killed-{out}")
+        if kill % 5:
+            job.wait_for_a_save(process, f"killed-{out}", whole=kill % 2)
+        time.sleep(moments.uniform(0, 0.02 if kill % 2 == 0 else 0.4) if kill % 5 else moments.uniform(0, 3))
+        process.kill()
+        output = process.communicate()[0]
+        assert "Traceback" not in output and "Error" not in output, output
+        torn += any("tmp" in name.rsplit("/", 1)[-1] for name in job.saves(f"killed-{out}"))
+        out += (job.folder / f"killed-{out}/forecasts.csv").exists()
+    assert torn
+    for number in range(out + 1):
+        job.finish(f"killed-{number}")
+        assert job.forecasts(f"killed-{number}") == job.forecasts("whole")
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_saves_at_once(job, stop):
+    process = job.start(stop.name, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    job.wait_for_a_save(process, stop.name)
+    process.send_signal(stop)
+    output = process.communicate()[0]
+    assert process.returncode != 0
+    assert "Stopped and saved" in output and "Traceback" not in output
+    assert "resuming after step" in job.finish(stop.name)
+    assert job.forecasts(stop.name) == job.forecasts("whole")
+
+
+@pytest.mark.parametrize("devices", [1, 6])
+def test_a_run_resumes_under_another_device_count(job, devices):
+    """Six devices hold three members, each with its batch split in two."""
+    process = job.start(f"on-{devices}")
+    job.wait_for_a_save(process, f"on-{devices}")
+    process.kill()
+    process.communicate()
+    assert "resuming after step" in job.finish(f"on-{devices}", devices=devices)
+    resumed, whole = (pd.read_csv(job.folder / out / "forecasts.csv") for out in (f"on-{devices}", "whole"))
+    pd.testing.assert_frame_equal(resumed, whole, rtol=5e-3)
+
+
+def test_a_second_process_is_kept_out(job):
+    first = job.start("shared")
+    job.wait_for_a_save(first, "shared")
+    first.send_signal(signal.SIGSTOP)
+    second = job.start("shared")
+    output = second.communicate()[0]
+    first.send_signal(signal.SIGCONT)
+    first.communicate()
+    assert (second.returncode, "Another process" in output) == (2, True)
+    assert job.forecasts("shared") == job.forecasts("whole")
+
+
+@pytest.mark.parametrize("most_bytes", [100_000, 4_000_000], ids=["in a checkpoint", "in the report"])
+def test_a_full_disk_is_explained_and_loses_nothing(job, most_bytes):
+    """A limit on file size makes the kernel refuse writes part-way, as a full disk does."""
+    out = f"full-{most_bytes}"
+    process = job.start(
+        out, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
+    )
+    output = process.communicate()[0]
+    assert process.returncode == 2
+    assert "disk space" in output and "Traceback" not in output
+    assert not (job.folder / out / "report.html").exists()
+    job.finish(out)
+    assert job.forecasts(out) == job.forecasts("whole")

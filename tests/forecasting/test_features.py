@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import wqjax
+from wqjax.data import build_panel, infer_grid, read_observations
+from wqjax.data.cleaning import list_suspects
+from wqjax.features import examples as building
+from wqjax.features import gappy
+from wqjax.features.seasons import Cycle, Seasons
+from wqjax.features.windows import Framing, targets
+from wqjax.forecasting.config import ForecastConfig
+from wqjax.forecasting.model import Problem
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(All-NaN|empty slice)")
+
+
+def problem(table, **settings):
+    return Problem.of(read_observations(table).table, pd.DataFrame(), ForecastConfig.resolve(settings))
+
+
+def one_series(values, name="NH3-N"):
+    return pd.DataFrame({"time": pd.date_range("2024-01-01", periods=len(values)), name: values})
+
+
+@given(st.lists(st.floats(-1e3, 1e3) | st.just(np.nan), min_size=1, max_size=30))
+def test_gappy_statistics_match_numpy(numbers):
+    values = np.array([numbers])
+    np.testing.assert_allclose(gappy.mean(values), np.nanmean(values, 1), atol=1e-9)
+    expected = np.nanquantile(values, [0.25, 0.5], axis=1, method="midpoint").T
+    np.testing.assert_allclose(gappy.quantiles(values, 0.25, 0.5), expected, atol=1e-9)
+
+
+@given(st.floats(1, 30), st.integers(0, 4), st.integers(0, 99), st.integers(1, 40))
+def test_earlier_cycles_never_reach_past_the_origin(period, reach, origin, leads):
+    series = np.where(np.arange(100) > origin, 1e6, 1).astype("f").reshape(-1, 1, 1)
+    earlier = Seasons(series, Cycle(period, False), reach).earlier(np.array([origin]), np.array([0]), leads)
+    assert set(np.nan_to_num(earlier, nan=1).ravel()) == {1}
+
+
+@pytest.mark.parametrize("step", ["4h", "7D", "1M"])
+def test_features_come_from_the_past_alone(step):
+    timeline = problem(wqjax.simulate(4, 150, step), inputs={"past": ["flow"]}).dataset.timeline
+    cut = building.Timeline(**vars(timeline) | {"series": timeline.series[:101]})
+    time, station = np.repeat([60, 100], 4), np.tile(np.arange(4), 2)
+    whole, past = timeline.examples(time, station), cut.examples(time, station)
+    for name in whole._fields[2:]:
+        np.testing.assert_array_equal(getattr(whole, name), getattr(past, name))
+
+
+def test_features_do_not_depend_on_the_size_of_blocks(rivers, monkeypatch):
+    usual = problem(rivers).training.examples
+    monkeypatch.setattr(building, "BLOCK_CELLS", 800)
+    monkeypatch.setattr(building, "CHUNK_CELLS", 10_000)
+    for small, large in zip(problem(rivers).training.examples, usual, strict=True):
+        np.testing.assert_allclose(small, large, atol=1e-5)
+
+
+def test_gaps_and_validation_steps_carry_no_weight_in_training():
+    values = np.arange(40.0) + 1
+    values[[10, 11]] = np.nan
+    training = problem(one_series(values, "x"), horizon=3).training
+    examples, rows = training.examples, training.train_rows
+    wanted = targets(examples, rows)
+    steps = examples.time[rows] + np.arange(1, 4)[:, None]
+    counted = np.asarray(wanted.weight[:, 0]) > 0
+    assert set(steps[counted]) == set(range(1, training.split)) - {10, 11}
+    restored = examples.anchor[rows, 0] + examples.scale[rows, 0] * wanted.value[:, 0]
+    np.testing.assert_allclose(restored[counted], steps[counted] + 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("interpolate", "expected"), [(False, [2, 2, 2, 8, 8]), (True, [2, 4, 6, 8, 8])])
+def test_the_papers_fill_gaps_without_looking_past_the_origin(interpolate, expected):
+    values = [1, 2, np.nan, np.nan, 8, np.nan, 100, *range(20)]
+    timeline = problem(one_series(values, "x"), horizon=1, inputs={"scaling": "none"}).dataset.timeline
+    examples = timeline.examples(np.array([5]), np.array([0]))
+    window = Framing(5, local=False, interpolate=interpolate).inputs(examples, np.array([0])).window
+    np.testing.assert_allclose(window.ravel(), expected)
+
+
+def suspects(values, name="NH3-N"):
+    table = read_observations(one_series(values, name)).table
+    return list_suspects(build_panel(table, infer_grid(table)))["value"].tolist()
+
+
+USUAL = np.random.default_rng(0).lognormal(np.log(0.1), 0.4, 60).round(3).tolist()
+
+
+@pytest.mark.parametrize("faults", [[-9999], [-1], [999], [1601, 70765, 62760, 65391]])
+def test_faults_are_found(faults):
+    assert suspects([*USUAL, *faults, *USUAL]) == faults
+
+
+def test_a_spill_and_a_wild_variable_are_kept():
+    assert suspects([*USUAL, 9, 25, 6, 1, *USUAL]) == []
+    assert suspects([*np.random.default_rng(0).lognormal(6, 2.5, 300).round(), 9999], "E. coli") == []
+
+
+def test_a_lasting_level_becomes_normal():
+    assert len(suspects([*USUAL, *np.multiply(USUAL, 1e4)])) < 10

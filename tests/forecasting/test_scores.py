@@ -1,0 +1,147 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn import metrics as reference
+
+from wqjax.data import Grid, Variable
+from wqjax.errors import InputError
+from wqjax.forecasting import selection
+from wqjax.forecasting.calibration import Calibration
+from wqjax.forecasting.limits import Limit, resolve_limits
+from wqjax.forecasting.metrics import score, score_warnings
+from wqjax.forecasting.prediction import Prediction
+from wqjax.models.heads import KNOTS
+
+RANDOM = np.random.default_rng(0)
+
+
+def cells(observed, forecast, persistence, censored=0):
+    columns = {"observed": observed, "forecast": forecast, "persistence": persistence, "censored": censored}
+    table = pd.DataFrame(columns).assign(variable="x", origin=lambda t: t.index)
+    return table.assign(
+        **{f"q{q}": table["forecast"] + shift for q, shift in ((0.1, -1), (0.5, 0), (0.9, 1))}
+    )
+
+
+def test_metrics_match_scikit_learn_and_scipy():
+    y = np.append(RANDOM.uniform(1, 9, 199), 0)
+    forecast, last = 0.9 * y + RANDOM.normal(0.2, 1, 200), y + RANDOM.normal(0, 2, 200)
+    r = stats.pearsonr(y, forecast).statistic
+    shifts = ((0.1, -1), (0.5, 0), (0.9, 1))
+    expected = {
+        "mae": reference.mean_absolute_error(y, forecast),
+        "mse": reference.mean_squared_error(y, forecast),
+        "rmse": reference.root_mean_squared_error(y, forecast),
+        "mape": reference.mean_absolute_percentage_error(y[:-1], forecast[:-1]),
+        "r2": r**2,
+        "nse": reference.r2_score(y, forecast),
+        "kge": 1 - np.linalg.norm([r - 1, forecast.std() / y.std() - 1, forecast.mean() / y.mean() - 1]),
+        "pinball": np.mean(
+            [reference.mean_pinball_loss(y, forecast + shift, alpha=q) for q, shift in shifts]
+        ),
+        "coverage_80": (abs(y - forecast) <= 1).mean(),
+        "skill": 1 - reference.mean_absolute_error(y, forecast) / reference.mean_absolute_error(y, last),
+    }
+    assert score(cells(y, forecast, last), ["variable"]).iloc[0][list(expected)].to_dict() == pytest.approx(
+        expected
+    )
+
+
+def test_a_forecast_within_a_bound_is_no_error():
+    scores = score(cells([1, 1, 5, 5], [0.2, 1.5, 9, 3], 0, censored=[-1, -1, 1, 1]), ["variable"])
+    assert scores["mae"].item() == pytest.approx((0.5 + 2) / 4)
+
+
+def test_the_skill_interval_covers_the_true_skill_nine_times_in_ten():
+    y = np.zeros(120 * 300)
+    table = cells(y, RANDOM.normal(0, 1, y.size), RANDOM.normal(0, 2, y.size))
+    scores = score(table.assign(variable=table.index // 120, origin=table.index % 120), ["variable"])
+    assert ((scores["skill_low"] < 0.5) & (scores["skill_high"] > 0.5)).mean() == pytest.approx(0.9, abs=0.06)
+
+
+def test_warning_scores():
+    breach, chance = [True, True, False, False, False], [0.9, 0.2, 0.6, 0.1, 0.0]
+    table = pd.DataFrame(
+        {"variable": "x", "breach": breach, "model": chance, "persistence": 0.0, "climatology": 0.4}
+    )
+    model = score_warnings(table).set_index("source").loc["model"]
+    assert model["brier"] == pytest.approx(reference.brier_score_loss(breach, chance))
+    assert model[["hits", "misses", "false_alarms"]].tolist() == [1, 1, 1]
+
+
+def calibrated(medians, changes):
+    knots = medians[..., None] + stats.norm.ppf(KNOTS)
+    units, censored = np.ones(changes.shape[:2]), np.zeros(changes.shape)
+    return Calibration.fit(
+        knots, changes, censored, units, np.zeros(2, bool), shrink=True, learned_widths=True
+    ).apply(knots)
+
+
+def test_calibration_finds_each_variables_and_leads_width():
+    deviations = np.array([[0.5, 1], [2, 4]])
+    knots = calibrated(np.zeros((20_000, 2, 2)), RANDOM.normal(size=(20_000, 2, 2)) * deviations)
+    np.testing.assert_allclose(knots[0], deviations[..., None] * stats.norm.ppf(KNOTS), rtol=0.08)
+
+
+def test_a_useless_forecast_falls_back_to_persistence_and_a_good_one_stays():
+    medians, noise = RANDOM.normal(size=(2, 4_000, 2, 1))
+    kept = calibrated(medians, medians * [[1], [0]] + 0.5 * noise)[..., 3] / medians
+    assert kept[0, :, 0] == pytest.approx([1, 0], abs=0.11)
+
+
+def prediction(knots, variable):
+    one = np.zeros(1, int)
+    return Prediction(
+        Grid(60), ("A",), (variable,), one, one, np.ones((1, 1), bool), np.reshape(knots, (1, 1, 1, 7))
+    )
+
+
+@given(st.floats(0.001, 0.999))
+def test_any_level_of_a_logistic_distribution_is_exact(level):
+    truth = stats.logistic(5, 2)
+    forecast = prediction(truth.ppf(KNOTS), Variable("x"))
+    assert forecast.quantile(level).item() == pytest.approx(truth.ppf(level), abs=1e-4)
+    assert forecast.chance_outside(0, truth.ppf(level), None).item() == pytest.approx(level, abs=1e-4)
+    assert forecast.chance_outside(0, None, truth.ppf(level)).item() == pytest.approx(1 - level, abs=1e-4)
+
+
+@given(st.lists(st.floats(-30, 30), min_size=7, max_size=7), st.lists(st.floats(0.001, 0.999), min_size=2))
+def test_quantiles_are_ordered_and_physical(knots, levels):
+    forecast = prediction(sorted(knots), Variable("pH", lower=0, upper=14))
+    quantiles = [forecast.quantile(level).item() for level in sorted(levels)]
+    assert [0, *quantiles, 14] == sorted([0, *quantiles, 14])
+    assert forecast.chance_outside(0, 0, 14).item() == 0
+
+
+VARIABLES = [Variable("溶解氧", "DO", "mg/L"), Variable("Ammonia", "NH3-N", "µg/L"), Variable("pH", "pH")]
+
+
+def test_limits_from_text_and_from_a_class():
+    assert resolve_limits(["do>=5", "pH>=6", "pH<=9"], VARIABLES, "river") == {0: Limit(5), 2: Limit(6, 9)}
+    oxygen, ammonia, acidity = resolve_limits(["class iii", "DO>=5.5"], VARIABLES, "river").values()
+    assert (oxygen, acidity) == (Limit(5.5), Limit(6, 9))
+    assert ammonia.upper == pytest.approx(1_000)
+
+
+@pytest.mark.parametrize("text", ["DO=5", "zinc<=1", "VI"])
+def test_bad_limits_are_refused(text):
+    with pytest.raises(InputError):
+        resolve_limits([text], VARIABLES, "river")
+
+
+def test_weights_match_the_papers_table_of_variation():
+    variation = np.array([0.958, 0.194, 0.072, 0.462, 0.428, 0.427, 0.205, 0.775, 0.610])
+    values = pd.DataFrame(10 * (1 + np.outer([-1, 0, 1], variation)))
+    published = [0.232, 0.047, 0.017, 0.112, 0.104, 0.103, 0.050, 0.188, 0.148]
+    np.testing.assert_allclose(selection.as_weights(selection.variation(values)), published, atol=6e-4)
+
+
+def test_entropy_and_comprehensive_weights():
+    values = pd.DataFrame(RANDOM.lognormal(size=(50, 3)), columns=list("abc"))
+    divergence = 1 - stats.entropy(values - values.min()) / np.log(50)
+    ranking = selection.rank_inputs(values, "entropy").query("target == 'a'").sort_values("input")
+    expected = divergence / divergence.sum() * abs(np.corrcoef(values.T)[0])
+    np.testing.assert_allclose(ranking["weight"], expected)
