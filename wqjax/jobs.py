@@ -1,9 +1,8 @@
 """The commands as functions. With `out`, each keeps a run folder there, resumes it, and writes a report."""
 
 import logging
-from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -14,23 +13,23 @@ from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.forecaster import ConfigSource, Forecaster, StaticSource, fit_model, with_outputs
 from wqjax.forecasting.model import Problem
 from wqjax.forecasting.outlook import look_ahead
-from wqjax.forecasting.results import Results, Tables
+from wqjax.forecasting.results import Results
+from wqjax.forecasting.runs import REPORT, Writer, in_run_folder
 from wqjax.forecasting.selection import Information, rank_table
 from wqjax.forecasting.static import read_static
-from wqjax.forecasting.store import MODEL_FOLDER, load_model, save_model
+from wqjax.forecasting.store import load_model, save_model
 from wqjax.storage.files import write_table
-from wqjax.storage.run_folder import MANIFEST, fingerprint, open_run, read_versioned
+from wqjax.storage.run_folder import MANIFEST, read_versioned
 
 if TYPE_CHECKING:
     from wqjax.experiments.findings import Findings
 
 log = logging.getLogger("wqjax")
 
-CHECKPOINTS, REPORT, DEMO_DATA = "checkpoints", "report.html", "simulated.csv"
+DEMO_DATA = "simulated.csv"
 DEMO_SETTINGS = {"horizon": 4, "limits": ["DO>=6", "NH3-N<=0.5"], "inputs": {"past": ["flow"]}}
 
 Folder = str | Path | None
-T = TypeVar("T", bound=Tables)
 
 
 def forecast(
@@ -45,7 +44,7 @@ def forecast(
 ) -> Results:
     """Train on `source` and forecast past its end. `start_from` is a saved model to fine-tune."""
     start = load_model(Path(start_from))[0] if start_from else None
-    chosen = ForecastConfig.resolve(start and start.config, config, settings)
+    chosen = ForecastConfig.resolve(start.config if start else None, config, settings)
     if start and out and Path(out).resolve() == Path(str(start_from)).resolve():
         raise InputError(f"{out} holds the model to start from. Give another --out, so that it is not lost.")
     if start:
@@ -54,15 +53,17 @@ def forecast(
     facts = start.static if start and static is None else _facts(chosen, static)
     problem = Problem.of(table, facts, chosen, start.encoder if start else None)
 
-    def work(folder: Path | None) -> Results:
-        model = fit_model(chosen, problem, folder / CHECKPOINTS if folder else None, start)
+    def work(checkpoints: Path | None) -> tuple[Results, Writer]:
+        model = fit_model(chosen, problem, checkpoints, start)
         latest, results = look_ahead(model, problem.dataset)
-        if folder:
+
+        def write(folder: Path) -> None:
             from wqjax.report.forecasts import write_forecast_report
 
             save_model(model, latest, folder)
             write_forecast_report(results, model, problem.dataset, folder / REPORT)
-        return results
+
+        return results, write
 
     data = [table, facts.reset_index(), *([start.history] if start else [])]
     return in_run_folder(out, overwrite, "forecast", _comparable(chosen), data, Results, work)
@@ -89,15 +90,16 @@ def backtest(
     first = Fold.of(table, facts, chosen, cut, stride)
     log.info("Testing from %s, at %d origins.", cut, len(first.origins))
 
-    def work(folder: Path | None) -> Results:
-        checkpoints = folder / CHECKPOINTS if folder else None
+    def work(checkpoints: Path | None) -> tuple[Results, Writer]:
         model, fold, results = run_backtest(table, chosen, first, stride, refit_every, checkpoints)
-        if folder:
+
+        def write(folder: Path) -> None:
             from wqjax.report.forecasts import write_backtest_report
 
             save_model(model, model.predict(fold.dataset, fold.origins[:1]), folder)
             write_backtest_report(results, model, fold.dataset, folder / REPORT)
-        return results
+
+        return results, write
 
     protocol = {"test_from": cut.isoformat(), "stride": stride, "refit_every": refit_every}
     data = [table, facts.reset_index()]
@@ -145,13 +147,11 @@ def train(
 
     plan = Plan.of(ExperimentConfig.resolve(config, overrides), data)
 
-    def work(folder: Path | None) -> Findings:
-        findings = summarise(plan.carry_out(folder / CHECKPOINTS if folder else None))
-        if folder:
-            from wqjax.report.experiments import write_experiment_report
+    def work(checkpoints: Path | None) -> tuple[Findings, Writer]:
+        from wqjax.report.experiments import write_experiment_report
 
-            write_experiment_report(findings, folder / REPORT)
-        return findings
+        findings = summarise(plan.carry_out(checkpoints))
+        return findings, lambda folder: write_experiment_report(findings, folder / REPORT)
 
     return in_run_folder(out, overwrite, "experiment", plan.settings, plan.tables, Findings, work)
 
@@ -197,40 +197,8 @@ def load(path: str | Path) -> Any:
 
 def kind_of(run: Path) -> str:
     if not (run / MANIFEST).is_file():
-        raise InputError(
-            f"{run} is not a run folder. Give the --out folder of a forecast, backtest or estimate."
-        )
+        raise InputError(f"{run} is not a run folder. Give the --out folder of a forecast, backtest or estimate.")
     return str(read_versioned(run / MANIFEST).get("kind"))
-
-
-def in_run_folder(
-    out: Folder,
-    overwrite: bool,
-    kind: str,
-    settings: dict[str, Any],
-    data: Sequence[pd.DataFrame],
-    tables: type[T],
-    work: Callable[[Path | None], T],
-) -> T:
-    """Do `work` in the run folder `out`, unless it is already done there."""
-    if out is None:
-        return work(None)
-    outputs = [MODEL_FOLDER, CHECKPOINTS, REPORT, *tables.outputs()]
-    with open_run(
-        Path(out),
-        kind=kind,
-        settings=settings,
-        data_fingerprint=fingerprint(*data),
-        outputs=outputs,
-        overwrite=overwrite,
-    ) as run:
-        if run.finished:
-            log.info("The run in %s is already finished.", out)
-            return tables.read(run.path)
-        results = work(run.path)
-        results.write(run.path)
-        run.finish()
-    return results
 
 
 def _facts(config: ForecastConfig, static: StaticSource) -> pd.DataFrame:
@@ -245,6 +213,4 @@ def _comparable(config: ForecastConfig) -> dict[str, Any]:
 def _require_same_inputs(saved: ForecastConfig, wanted: ForecastConfig) -> None:
     for key in ("model", "horizon", "step", "targets", "inputs", "network"):
         if getattr(saved, key) != getattr(wanted, key):
-            raise InputError(
-                f"Fine-tuning keeps the saved model's {key}. Leave that setting out, or fit a new model."
-            )
+            raise InputError(f"Fine-tuning keeps the saved model's {key}. Leave that setting out, or fit a new model.")

@@ -46,10 +46,7 @@ def read_yaml(path: Path, readers: tuple[Path, ...] = ()) -> dict[str, Any]:
 
 
 def _extended(content: dict[str, Any], path: Path, readers: tuple[Path, ...]) -> dict[str, Any]:
-    own = {
-        key: _extended(value, path, readers) if isinstance(value, dict) else value
-        for key, value in content.items()
-    }
+    own = {key: _extended(value, path, readers) if isinstance(value, dict) else value for key, value in content.items()}
     if "extends" not in own:
         return own
     base = read_yaml(path.parent / str(own.pop("extends")), readers)

@@ -118,13 +118,9 @@ def test_bad_input_exits_2_and_leaves_earlier_results(cli, files, rivers, words,
 
 def test_names_stay_text(cli, files, rivers):
     names = ["=1+1", "../x", "</script><img src=x onerror=alert(1)>", "007", "闸口"]
-    table = rivers.assign(
-        station=rivers["station"].map(dict(zip(rivers["station"].unique(), names, strict=True)))
-    )
+    table = rivers.assign(station=rivers["station"].map(dict(zip(rivers["station"].unique(), names, strict=True))))
     table.rename(columns={"CODMn": "@<b>x"}).assign(redox=-table["DO"]).to_csv("rivers.csv", index=False)
-    assert (
-        cli("backtest", *FORECAST[1:], "--model", "persistence", "--test-from", "2016-06-01").exit_code == 0
-    )
+    assert cli("backtest", *FORECAST[1:], "--model", "persistence", "--test-from", "2016-06-01").exit_code == 0
     written = pd.read_csv("run/forecasts.csv", dtype={"station": str})
     assert set(written["station"]) == {"'=1+1", *names[1:]}
     assert written["forecast"].min() < 0
@@ -148,9 +144,7 @@ def test_select(cli, files):
 def imported_by(code):
     script = f"import sys\n{code}\nprint(*sys.modules)"
     return set(
-        subprocess.run(
-            [sys.executable, "-c", script], capture_output=True, text=True, check=True
-        ).stdout.split()
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     )
 
 

@@ -14,9 +14,7 @@ def test_train_ranks_models_seeds_and_grid(cli, rivers, tmp_path):
     rivers.to_csv(tmp_path / "rivers.csv", index=False)
     network = {"name": "gated", "model": "gated-hidden:mlp", "grid": {"training.learning_rate": [0.01, 1e20]}}
     (tmp_path / "base.yaml").write_text(yaml.safe_dump(SMALL))
-    (tmp_path / "study.yaml").write_text(
-        yaml.safe_dump({"extends": "base.yaml", "models": ["ridge", network]})
-    )
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump({"extends": "base.yaml", "models": ["ridge", network]}))
     words = [
         "train",
         tmp_path / "study.yaml",
@@ -34,14 +32,10 @@ def test_train_ranks_models_seeds_and_grid(cli, rivers, tmp_path):
     assert "| ridge" in (tmp_path / "run/ranking.md").read_text()
     assert "already finished" in cli(*words).output
 
-    alone = [
-        wqjax.backtest(rivers, SMALL, seed=seed, training={"learning_rate": 0.01}).metrics for seed in (0, 1)
-    ]
+    alone = [wqjax.backtest(rivers, SMALL, seed=seed, training={"learning_rate": 0.01}).metrics for seed in (0, 1)]
     scores = pd.read_csv(tmp_path / "run/scores.csv").query("model == 'gated'")
     np.testing.assert_allclose(scores["rmse"], np.mean([each["rmse"] for each in alone], axis=0), rtol=1e-4)
-    np.testing.assert_allclose(
-        pd.read_csv(tmp_path / "run/gates.csv").groupby("variable")["weight"].sum(), 1, 1e-5
-    )
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "run/gates.csv").groupby("variable")["weight"].sum(), 1, 1e-5)
 
 
 def test_a_sweep_of_rates_compiles_once_for_each_shape(rivers):
@@ -79,8 +73,6 @@ def test_folds_choose_a_point_without_the_test_rows(rivers):
     # In this test period the point that forecasts the mean would win.
     later = rivers["time"] >= config["test_from"]
     scrambled = rivers.copy()
-    scrambled.loc[later, ["DO", "pH", "CODMn"]] = (
-        rivers[later].sample(frac=1, random_state=0).iloc[:, 2:].to_numpy()
-    )
+    scrambled.loc[later, ["DO", "pH", "CODMn"]] = rivers[later].sample(frac=1, random_state=0).iloc[:, 2:].to_numpy()
     ranking = wqjax.train(config, data=scrambled).ranking
     assert ranking.query("model == 'ridge'")["settings"].tolist() == ["baseline.alpha=0.1"]

@@ -2,8 +2,8 @@
 
 import os
 import random
-import resource
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -13,7 +13,12 @@ import pytest
 import yaml
 
 # Saving after every round makes it likely that a kill lands inside a save.
-EAGER = "import wqjax.cli, wqjax.engine.checkpoints as c; c.Checkpoints.due = True; wqjax.cli.main()"
+EAGER = """
+import signal, wqjax.cli, wqjax.engine.checkpoints
+signal.signal(signal.SIGINT, signal.default_int_handler)
+wqjax.engine.checkpoints.Checkpoints.due = True
+wqjax.cli.main()
+"""
 SETTINGS = {"horizon": 2, "training": {"members": 3, "steps": 120, "patience": None, "batch": 256}}
 
 
@@ -21,13 +26,11 @@ class Job:
     def __init__(self, folder):
         self.folder = folder
 
-    def start(self, out, devices=2, **options):
-        words = ["forecast", "rivers.csv", "--config", "settings.yaml", "--out", out]
-        environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "JAX_PLATFORMS": "cpu"}
+    def start(self, out, devices=2, first="", **variables):
+        command = [sys.executable, "-c", first + EAGER, "forecast", "rivers.csv", "--config", "settings.yaml"]
+        environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "JAX_PLATFORMS": "cpu"} | variables
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.Popen(
-            [sys.executable, "-c", EAGER, *words], cwd=self.folder, env=environment, **pipes, **options
-        )
+        return subprocess.Popen([*command, "--out", out], cwd=self.folder, env=environment, **pipes)
 
     def finish(self, out, **options):
         process = self.start(out, **options)
@@ -79,7 +82,7 @@ def test_twenty_kills_change_no_byte(job):
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_saves_at_once(job, stop):
-    process = job.start(stop.name, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = job.start(stop.name)
     job.wait_for_a_save(process, stop.name)
     process.send_signal(stop)
     output = process.communicate()[0]
@@ -117,12 +120,38 @@ def test_a_second_process_is_kept_out(job):
 def test_a_full_disk_is_explained_and_loses_nothing(job, most_bytes):
     """A limit on file size makes the kernel refuse writes part-way, as a full disk does."""
     out = f"full-{most_bytes}"
-    process = job.start(
-        out, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
-    )
+    process = job.start(out, first=f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, ({most_bytes},) * 2)")
     output = process.communicate()[0]
     assert process.returncode == 2
     assert "disk space" in output and "Traceback" not in output
     assert not (job.folder / out / "report.html").exists()
     job.finish(out)
     assert job.forecasts(out) == job.forecasts("whole")
+
+
+def gloo_listens_on_loopback():
+    try:
+        return all(found[4][0].startswith(("127.", "::1")) for found in socket.getaddrinfo(socket.gethostname(), None))
+    except OSError:
+        return False
+
+
+@pytest.mark.skipif(not gloo_listens_on_loopback(), reason="this host's name is not a loopback address")
+def test_two_hosts_resume_after_one_is_killed(job):
+    def start_both():
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            cluster = {"WQJAX_COORDINATOR": f"127.0.0.1:{free.getsockname()[1]}", "WQJAX_PROCESSES": "2"}
+        return [job.start("hosts", devices=1, WQJAX_PROCESS=number, **cluster) for number in "01"]
+
+    leader, follower = start_both()
+    job.wait_for_a_save(leader, "hosts")
+    follower.kill()
+    for process in (follower, leader):
+        process.communicate(timeout=200)
+        assert process.returncode != 0
+    for process in start_both():
+        output = process.communicate(timeout=200)[0]
+        assert process.returncode == 0, output
+        assert "resuming after step" in output
+    resumed, whole = (pd.read_csv(job.folder / out / "forecasts.csv") for out in ("hosts", "whole"))
+    pd.testing.assert_frame_equal(resumed, whole, rtol=5e-3)

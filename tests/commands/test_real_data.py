@@ -46,10 +46,6 @@ def test_every_station_is_forecast_or_named(shared):
 def test_exports_are_forecast_near_their_last_readings(shared, name):
     table = wqjax.read(shared / "data" / name)
     forecasts = wqjax.forecast(table, BRIEF).forecasts.set_index("variable")["forecast"]
-    recent = table.groupby("variable")["value"].agg(
-        last="last", spread=lambda values: np.ptp(values.tail(50))
-    )
+    recent = table.groupby("variable")["value"].agg(last="last", spread=lambda values: np.ptp(values.tail(50)))
     assert len(forecasts) >= 2
-    assert ((forecasts - recent["last"]).abs() <= recent["spread"] + 1e-2 * recent["last"].abs())[
-        forecasts.index
-    ].all()
+    assert ((forecasts - recent["last"]).abs() <= recent["spread"] + 1e-2 * recent["last"].abs())[forecasts.index].all()

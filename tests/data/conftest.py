@@ -22,10 +22,6 @@ def cells(observe):
         table = observe(text, **options).table
         table = table.assign(time=table["time"].dt.strftime("%Y-%m-%d %H:%M:%S").str.removesuffix(":00"))
         names = columns.split()
-        return (
-            table[names[0]].tolist()
-            if len(names) == 1
-            else list(table[names].itertuples(index=False, name=None))
-        )
+        return table[names[0]].tolist() if len(names) == 1 else list(table[names].itertuples(index=False, name=None))
 
     return chosen

@@ -33,9 +33,7 @@ FACTS = [
 ]
 
 
-@pytest.mark.parametrize(
-    ("name", "stations", "variable", "indicator", "unit", "count", "time", "value"), FACTS
-)
+@pytest.mark.parametrize(("name", "stations", "variable", "indicator", "unit", "count", "time", "value"), FACTS)
 def test_facts(shared, tmp_path, name, stations, variable, indicator, unit, count, time, value):
     table = read(shared / "data/exports" / name, year=2021)
     rows = table[table["variable"] == variable]
@@ -62,16 +60,12 @@ def test_the_spring_clock_change_leaves_75_minutes(shared):
     assert times[times > "2014-03-09 01:00"].min() == pd.Timestamp("2014-03-09 02:15")
 
 
-@pytest.mark.parametrize(
-    ("name", "count"), [("wqp-results-narrow.csv", 6), ("ea-water-quality-archive.csv", 3)]
-)
+@pytest.mark.parametrize(("name", "count"), [("wqp-results-narrow.csv", 6), ("ea-water-quality-archive.csv", 3)])
 def test_non_detects(shared, name, count):
     assert (read(shared / "data/exports" / name)["censored"] == "<").sum() == count
 
 
-@pytest.mark.parametrize(
-    ("name", "message"), [("cnemc-station.csv", "--year"), ("cnemc-snapshot.json", "JSON")]
-)
+@pytest.mark.parametrize(("name", "message"), [("cnemc-station.csv", "--year"), ("cnemc-snapshot.json", "JSON")])
 def test_refusals(shared, name, message):
     with pytest.raises(InputError, match=message):
         read(shared / "data/exports" / name)

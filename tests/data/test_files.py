@@ -211,9 +211,7 @@ def test_inspect_accounts_for_gaps_faults_and_non_detects(tmp_path):
         "station,time,NH3-N (mg/L)\n=A,2024-01-01,<0.1\n=A,2024-01-02,-9999\n"
         "=A,2024-01-03,0.5\n=A,2024-01-04,oops\n=A,2024-01-05,-0.25\n"
     )
-    result = CliRunner().invoke(
-        main, ["inspect", str(tmp_path / "a.csv"), "--out", str(tmp_path / "tidy.csv")]
-    )
+    result = CliRunner().invoke(main, ["inspect", str(tmp_path / "a.csv"), "--out", str(tmp_path / "tidy.csv")])
     said = " ".join(result.stdout.split())
     assert "NH3-N (mg/L) NH3-N mg/L 4 1 0 1 -9999" in said
     for part in ("Time step 1D: 5 steps", "1 cell: not a number", "2 suspect values", "missing-value code"):
@@ -237,6 +235,4 @@ def test_plain_csv_loads_no_heavy_library(tmp_path):
         "import sys; from wqjax.data import *; describe_variables(read(sys.argv[1]));"
         "print(*{'pint', 'openpyxl', 'python_calamine', 'jax'} & set(sys.modules))"
     )
-    assert (
-        subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.csv"], text=True).strip() == ""
-    )
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.csv"], text=True).strip() == ""

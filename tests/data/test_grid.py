@@ -102,9 +102,7 @@ def test_a_models_variables_are_matched_and_converted():
     table = tidy(["2024-01-01"], **{"Foam": 2.0, "Ammonia (µg/L)": 250.0, "DO": 8.0})
     np.testing.assert_array_equal(build_panel(table, Grid(86_400), wanted).values, [[[0.25, np.nan, 2]]])
     with pytest.raises(InputError, match="Cannot convert"):
-        build_panel(
-            tidy(["2024-01-01"], **{"foam (m)": 1.0}), Grid(86_400), [Variable("foam (m)", None, "°C")]
-        )
+        build_panel(tidy(["2024-01-01"], **{"foam (m)": 1.0}), Grid(86_400), [Variable("foam (m)", None, "°C")])
 
 
 def test_bounds_are_in_the_files_unit():

@@ -14,9 +14,7 @@ def column_of(*values, name="NH3-N", delimiter=","):
 
 def test_station_codes_stay_text(cells):
     codes = ["01646500", "1646500", "1E5", "=1+1", "NA", "null"]
-    assert (
-        cells("site_no,date,DO\n" + "".join(f"{code},2024-01-01,8\n" for code in codes), "station") == codes
-    )
+    assert cells("site_no,date,DO\n" + "".join(f"{code},2024-01-01,8\n" for code in codes), "station") == codes
 
 
 def test_another_case_is_the_same_station_unless_both_report_at_once(cells):
@@ -74,9 +72,7 @@ def test_free_text_remarks_censor_nothing(cells):
     assert cells(text, "censored") == ["<", "<", "<", ">", "", "", ""]
 
 
-@pytest.mark.parametrize(
-    ("header", "role"), [("gauge_id,time,DO", "station"), ("site,what,time,value", "variable")]
-)
+@pytest.mark.parametrize(("header", "role"), [("gauge_id,time,DO", "station"), ("site,what,time,value", "variable")])
 def test_series_under_an_unusual_heading_are_not_averaged(cells, header, role):
     keys = ["01", "02"] if role == "station" else ["A,foam", "A,scum"]
     text = header + "".join(f"\n{key},2024-01-0{day},{day}" for key in keys for day in (1, 2))

@@ -36,21 +36,13 @@ TIME_FORMATS = [
 def saved_tables(draw):
     """A file's bytes, and the readings that it holds."""
     encoding = draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252", "gbk"]))
-    stations = draw(
-        st.lists(st.sampled_from(STATIONS.get(encoding, STATIONS["utf-8"])), min_size=1, unique=True)
-    )
-    variables = draw(
-        st.lists(st.sampled_from(VARIABLES.get(encoding, VARIABLES["other"])), min_size=1, unique=True)
-    )
+    stations = draw(st.lists(st.sampled_from(STATIONS.get(encoding, STATIONS["utf-8"])), min_size=1, unique=True))
+    variables = draw(st.lists(st.sampled_from(VARIABLES.get(encoding, VARIABLES["other"])), min_size=1, unique=True))
     # The first day is past the 12th, so that the order of day and month can be told.
     minutes = [0, *draw(st.lists(st.integers(1, 10**6), max_size=3, unique=True))]
     times = [datetime(2021, 3, 25) + timedelta(minutes=each) for each in minutes]
-    cell = st.tuples(
-        st.integers(-(10**6), 10**6).map(lambda number: number / 100), st.sampled_from(["", "", "<", ">"])
-    )
-    readings = {
-        (station, time, name): draw(cell) for station in stations for time in times for name in variables
-    }
+    cell = st.tuples(st.integers(-(10**6), 10**6).map(lambda number: number / 100), st.sampled_from(["", "", "<", ">"]))
+    readings = {(station, time, name): draw(cell) for station in stations for time in times for name in variables}
 
     delimiter, time_format = draw(st.sampled_from(",;\t|")), draw(st.sampled_from(TIME_FORMATS))
     mark, two_columns, long = draw(st.sampled_from(".,")), draw(st.booleans()), draw(st.booleans())
@@ -67,9 +59,7 @@ def saved_tables(draw):
     header = [case(name) for name in ["station", *(["date", "time"] if two_columns else ["timestamp"])]]
     if long:
         header += [case("parameter"), case("result")]
-        rows = [
-            [*key(station, time), name, number(*each)] for (station, time, name), each in readings.items()
-        ]
+        rows = [[*key(station, time), name, number(*each)] for (station, time, name), each in readings.items()]
     else:
         header += variables
         rows = [
@@ -78,10 +68,7 @@ def saved_tables(draw):
             for time in times
         ]
     order, padding = draw(st.permutations(range(len(header)))), draw(st.sampled_from(["", " "]))
-    rows = [
-        [padding + row[column] + padding for column in order]
-        for row in [header, *draw(st.permutations(rows))]
-    ]
+    rows = [[padding + row[column] + padding for column in order] for row in [header, *draw(st.permutations(rows))]]
     rows.insert(draw(st.integers(0, len(rows))), draw(st.sampled_from([[], [""] * len(header)])))
     title = draw(st.sampled_from([[], [["River survey, 2021"]], [["Exported", "2021-12-31"], []]]))
     text = io.StringIO()
@@ -105,9 +92,7 @@ def test_any_dialect_reads_back(path, saved):
     path.write_bytes(content)
     table = read(path)
     assert len(table) == len(readings)
-    assert {
-        (row.station, row.time, row.variable): (row.value, row.censored) for row in table.itertuples()
-    } == readings
+    assert {(row.station, row.time, row.variable): (row.value, row.censored) for row in table.itertuples()} == readings
 
 
 @given(saved_tables())
@@ -123,8 +108,7 @@ SAMPLES = [
     b"station,time,DO (mg/L),TP,TP_flag\nA,2024-01-01 10:00,8.5,0.1,<\n"
     b"A,2024-01-02 10:00,ND,0.2,\nB,2024-01-02 10:00,7,,\n",
     b"Title\nDatum;Zeit;tz;O2\n;;;mg/l\n30.01.24;9:30 PM;EST;1.234,5\n31.01.24;10:00;EDT;<0,5\n",
-    b"site,date,parameter,result,unit,fraction,mdl\n"
-    b"A,12-31 04:00,Zinc,1,mg/l,Total,\nA,01-01 04:00,Zinc,ND,ug/l,,2\n",
+    b"site,date,parameter,result,unit,fraction,mdl\nA,12-31 04:00,Zinc,1,mg/l,Total,\nA,01-01 04:00,Zinc,ND,ug/l,,2\n",
     b"#  P00010 - Temperature, water, deg F\nsite_no\tsample_dt\tsample_tm\tr00010\tp00010\n"
     b"5s\t9d\t5d\t1s\t9s\n01\t1964-06-11\t0930\tU\t21\n",
     b"year,month,day,hour,pH\n2024,1,1,0,7\n2024,1,1,1,7\n",
@@ -144,9 +128,7 @@ def damaged(random):
     content = SAMPLES[random.integers(len(SAMPLES))]
     for _ in range(random.integers(1, 5)):
         start = random.integers(len(content) + 1)
-        content = (
-            content[:start] + PIECES[random.integers(len(PIECES))] + content[start + random.integers(6) :]
-        )
+        content = content[:start] + PIECES[random.integers(len(PIECES))] + content[start + random.integers(6) :]
     return content
 
 

@@ -29,9 +29,7 @@ def squared_error(module, data, rows, noise):
 
 
 def member(seed, **changes):
-    return replace(
-        Member(seed, flatten(LINE), np.arange(200), np.arange(200, 300), 40, 0.05, 0.01, 0.1), **changes
-    )
+    return replace(Member(seed, flatten(LINE), np.arange(200), np.arange(200, 300), 40, 0.05, 0.01, 0.1), **changes)
 
 
 def run(members, schedule=SCHEDULE, **options):
@@ -90,9 +88,7 @@ def test_a_diverging_member_is_reported_and_spoils_no_other(rate, caplog):
     outcome = run([member(0), member(1, learning_rate=rate), member(2)])
     assert outcome.diverged.tolist() == [False, True, False]
     assert "member 1 diverged" in caplog.text
-    np.testing.assert_array_equal(
-        outcome.weights[[0, 2]], run([member(0), member(1), member(2)]).weights[[0, 2]]
-    )
+    np.testing.assert_array_equal(outcome.weights[[0, 2]], run([member(0), member(1), member(2)]).weights[[0, 2]])
 
 
 def test_padding_rows_count_for_nothing():
@@ -136,7 +132,7 @@ def test_a_moved_folder_resumes_exactly(interrupted, caplog):
 @pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: bytes(len(data))])
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(interrupted, caplog, damage):
     for path in (interrupted / "4").rglob("*"):
-        if path.is_file() and path.parent.name == "d":
+        if path.is_file() and path.parent.name == "state" and path.name == "0":
             path.write_bytes(damage(path.read_bytes()))
     assert_resumes_exactly(interrupted, caplog, 30)
     assert "is damaged" in caplog.text

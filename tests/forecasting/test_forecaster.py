@@ -120,20 +120,14 @@ def test_naive_baselines_on_a_known_cycle():
         "climatology": [*values[-66:-60], *values[-66:-64]],  # the middle of 21 days
     }
     for model, forecasts in expected.items():
-        assert Forecaster(model=model, horizon=8).fit(table).predict()["forecast"].tolist() == pytest.approx(
-            forecasts
-        )
+        assert Forecaster(model=model, horizon=8).fit(table).predict()["forecast"].tolist() == pytest.approx(forecasts)
 
 
 def test_new_stations_with_few_readings_are_forecast(fitted, rivers):
     last = rivers["time"].max()
-    newcomers = pd.DataFrame(
-        {"station": ["007", "007", "one"], "time": [last - pd.Timedelta(weeks=1), last, last]}
-    )
+    newcomers = pd.DataFrame({"station": ["007", "007", "one"], "time": [last - pd.Timedelta(weeks=1), last, last]})
     forecasts = fitted.predict(newcomers.assign(do=[7.0, 7.2, 11.0]))
-    assert forecasts.groupby("station")["forecast"].mean().to_dict() == pytest.approx(
-        {"007": 7.1, "one": 11}, abs=1
-    )
+    assert forecasts.groupby("station")["forecast"].mean().to_dict() == pytest.approx({"007": 7.1, "one": 11}, abs=1)
     assert set(forecasts["variable"]) == {"DO"}
 
 
@@ -172,35 +166,29 @@ def test_row_order_does_not_matter(fitted, rivers, quick):
 
 
 def test_non_detects_are_bounds():
-    """Two in three true values are under the limit. Taken as exact, the limit would be the median."""
-    truth = np.random.default_rng(0).lognormal(0, 0.6, 1_500)
-    limits = np.where(np.arange(1_500) % 2, 0.2, 2.5)
-    table = daily(
-        TP=[
-            f"<{limit}" if value < limit else f"{value:.3f}"
-            for value, limit in zip(truth, limits, strict=True)
-        ]
-    )
-    forecasts = wqjax.backtest(table, horizon=1, training={"members": 2}).forecasts
-    hidden = forecasts["observed"] == 2.5
-    assert forecasts["forecast"][hidden].median() < 1.5
+    """The true median is 1. Seven in ten values are reported only as under 3, and the rest are measured."""
+    random = np.random.default_rng(0)
+    truth, coarse = random.lognormal(0, 0.3, 1_200), random.random(1_200) < 0.7
+    cells = pd.Series(np.where(coarse & (truth < 3), "<3", truth.round(3).astype(str)))
+
+    def usual_forecast(column):
+        return wqjax.backtest(daily(TP=column), horizon=1, training={"members": 2}).forecasts["forecast"].median()
+
+    assert usual_forecast(cells) == pytest.approx(1, abs=0.3)
+    assert usual_forecast(cells.str.lstrip("<")) == pytest.approx(3, abs=0.3)
 
 
 @pytest.fixture(scope="module")
 def rained_on():
     random = np.random.default_rng(0)
     rain = random.exponential(1, 900)
-    table = daily(
-        rain=rain, same_day=10 + 2 * rain + random.normal(0, 0.2, 900), next_day=20 - 2 * np.roll(rain, 1)
-    )
+    table = daily(rain=rain, same_day=10 + 2 * rain + random.normal(0, 0.2, 900), next_day=20 - 2 * np.roll(rain, 1))
     return table.assign(rain=table["rain"].where(random.random(900) > 0.03))
 
 
 def test_covariates_help_when_they_are_known_and_only_then(rained_on):
     options = {"horizon": 1, "training": {"members": 2}}
-    past, future = (
-        ratios(wqjax.backtest(rained_on, options, inputs={role: ["rain"]})) for role in ("past", "future")
-    )
+    past, future = (ratios(wqjax.backtest(rained_on, options, inputs={role: ["rain"]})) for role in ("past", "future"))
     assert past["next_day"] < 0.3 < 0.6 < past["same_day"]
     assert future["same_day"] < 0.3
 
@@ -234,14 +222,10 @@ def test_static_facts_may_have_blanks_and_give_groups(rivers, quick, tmp_path):
 def test_fine_tuning_starts_from_the_saved_weights(rivers, quick, tmp_path):
     wqjax.forecast(rivers, quick, out=tmp_path / "old")
     other = wqjax.simulate(stations=3, steps=60, seed=9)
-    wqjax.forecast(
-        other, start_from=tmp_path / "old", out=tmp_path / "still", training={"learning_rate": 1e-9}
-    )
+    wqjax.forecast(other, start_from=tmp_path / "old", out=tmp_path / "still", training={"learning_rate": 1e-9})
     old, still = (wqjax.load(tmp_path / name) for name in ("old", "still"))
     np.testing.assert_allclose(still.model.predictor.weights, old.model.predictor.weights, atol=1e-5)
-    assert not np.allclose(
-        old.fine_tune(other).model.predictor.weights, still.model.predictor.weights, atol=1e-3
-    )
+    assert not np.allclose(old.fine_tune(other).model.predictor.weights, still.model.predictor.weights, atol=1e-3)
     with pytest.raises(InputError, match="keeps the saved model's horizon"):
         wqjax.forecast(other, start_from=tmp_path / "old", horizon=5)
 

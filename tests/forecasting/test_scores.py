@@ -21,9 +21,7 @@ RANDOM = np.random.default_rng(0)
 def cells(observed, forecast, persistence, censored=0):
     columns = {"observed": observed, "forecast": forecast, "persistence": persistence, "censored": censored}
     table = pd.DataFrame(columns).assign(variable="x", origin=lambda t: t.index)
-    return table.assign(
-        **{f"q{q}": table["forecast"] + shift for q, shift in ((0.1, -1), (0.5, 0), (0.9, 1))}
-    )
+    return table.assign(**{f"q{q}": table["forecast"] + shift for q, shift in ((0.1, -1), (0.5, 0), (0.9, 1))})
 
 
 def test_metrics_match_scikit_learn_and_scipy():
@@ -39,15 +37,11 @@ def test_metrics_match_scikit_learn_and_scipy():
         "r2": r**2,
         "nse": reference.r2_score(y, forecast),
         "kge": 1 - np.linalg.norm([r - 1, forecast.std() / y.std() - 1, forecast.mean() / y.mean() - 1]),
-        "pinball": np.mean(
-            [reference.mean_pinball_loss(y, forecast + shift, alpha=q) for q, shift in shifts]
-        ),
+        "pinball": np.mean([reference.mean_pinball_loss(y, forecast + shift, alpha=q) for q, shift in shifts]),
         "coverage_80": (abs(y - forecast) <= 1).mean(),
         "skill": 1 - reference.mean_absolute_error(y, forecast) / reference.mean_absolute_error(y, last),
     }
-    assert score(cells(y, forecast, last), ["variable"]).iloc[0][list(expected)].to_dict() == pytest.approx(
-        expected
-    )
+    assert score(cells(y, forecast, last), ["variable"]).iloc[0][list(expected)].to_dict() == pytest.approx(expected)
 
 
 def test_a_forecast_within_a_bound_is_no_error():
@@ -64,9 +58,7 @@ def test_the_skill_interval_covers_the_true_skill_nine_times_in_ten():
 
 def test_warning_scores():
     breach, chance = [True, True, False, False, False], [0.9, 0.2, 0.6, 0.1, 0.0]
-    table = pd.DataFrame(
-        {"variable": "x", "breach": breach, "model": chance, "persistence": 0.0, "climatology": 0.4}
-    )
+    table = pd.DataFrame({"variable": "x", "breach": breach, "model": chance, "persistence": 0.0, "climatology": 0.4})
     model = score_warnings(table).set_index("source").loc["model"]
     assert model["brier"] == pytest.approx(reference.brier_score_loss(breach, chance))
     assert model[["hits", "misses", "false_alarms"]].tolist() == [1, 1, 1]
@@ -75,9 +67,9 @@ def test_warning_scores():
 def calibrated(medians, changes):
     knots = medians[..., None] + stats.norm.ppf(KNOTS)
     units, censored = np.ones(changes.shape[:2]), np.zeros(changes.shape)
-    return Calibration.fit(
-        knots, changes, censored, units, np.zeros(2, bool), shrink=True, learned_widths=True
-    ).apply(knots)
+    return Calibration.fit(knots, changes, censored, units, np.zeros(2, bool), shrink=True, learned_widths=True).apply(
+        knots
+    )
 
 
 def test_calibration_finds_each_variables_and_leads_width():
@@ -94,9 +86,7 @@ def test_a_useless_forecast_falls_back_to_persistence_and_a_good_one_stays():
 
 def prediction(knots, variable):
     one = np.zeros(1, int)
-    return Prediction(
-        Grid(60), ("A",), (variable,), one, one, np.ones((1, 1), bool), np.reshape(knots, (1, 1, 1, 7))
-    )
+    return Prediction(Grid(60), ("A",), (variable,), one, one, np.ones((1, 1), bool), np.reshape(knots, (1, 1, 1, 7)))
 
 
 @given(st.floats(0.001, 0.999))

@@ -52,9 +52,7 @@ def test_the_manuals_example(run, tmp_path):
     ]
     assert run("index", tmp_path / "devon.csv", *flags).exit_code == 0
     (row,) = pd.read_csv(tmp_path / "scores.csv").to_dict("records")
-    assert [row[name] for name in ("F1", "F2", "F3", "index")] == pytest.approx(
-        [20, 3.883, 2.780, 88.128], abs=6e-4
-    )
+    assert [row[name] for name in ("F1", "F2", "F3", "index")] == pytest.approx([20, 3.883, 2.780, 88.128], abs=6e-4)
     assert (row["class"], row["tests"], row["failed_tests"]) == ("Good", 103, 4)
     assert row["failed"] == "TP (mg/L); Pb (mg/L)"
 

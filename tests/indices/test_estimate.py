@@ -44,9 +44,7 @@ def rmse(estimates, table):
 def test_the_default_learns_and_reports_what_it_measured(out, rivers):
     metrics = pd.read_csv(out / "metrics.csv", index_col="model")
     tested = pd.read_csv(out / "estimates.csv").query("model == 'blend'").reset_index()
-    assert metrics.loc["blend", "RMSE"] == pytest.approx(
-        rmse(tested, rivers.query("station in ['00', '05']"))
-    )
+    assert metrics.loc["blend", "RMSE"] == pytest.approx(rmse(tested, rivers.query("station in ['00', '05']")))
     assert metrics.loc["blend", "RMSE"] < 0.6 * metrics.loc["training-mean", "RMSE"]
     assert metrics.loc["blend", "RMSE"] < 1.1 * metrics.loc["random-forest", "RMSE"]
     assert 0.65 < metrics.loc["blend", "coverage_80"] < 0.95
@@ -77,9 +75,7 @@ def test_a_lone_sample_gets_its_stations_remembered_past(model, rivers):
 
 
 def test_inputs_are_found_under_other_names_and_units(model, rivers):
-    other = rivers.drop(columns="Phosphate (mg/L)").assign(
-        **{"PO4-P (ug/L)": rivers["Phosphate (mg/L)"] * 1000}
-    )
+    other = rivers.drop(columns="Phosphate (mg/L)").assign(**{"PO4-P (ug/L)": rivers["Phosphate (mg/L)"] * 1000})
     pd.testing.assert_frame_equal(model.predict_table(other), model.predict_table(rivers), atol=1e-3)
 
 
@@ -115,9 +111,7 @@ def test_the_network_alone_follows_scikit_learn_and_survives_saving(rivers, tmp_
 
 
 def test_a_single_class(rivers):
-    clean = rivers.assign(
-        **{"DO (%)": 99, "BOD (mg/L)": 1, "COD (mg/L)": 2, "NH3-N (mg/L)": 0.01, "SS (mg/L)": 1}
-    )
+    clean = rivers.assign(**{"DO (%)": 99, "BOD (mg/L)": 1, "COD (mg/L)": 2, "NH3-N (mg/L)": 0.01, "SS (mg/L)": 1})
     study = wqjax.estimate(clean, network=QUICK, compare=["kmeans-smote-forest"], select=0)
     assert set(study.estimates["class"]) == {"I"}
     assert "only one class" in study.metrics["note"][1]
@@ -149,9 +143,7 @@ def test_the_papers_config(rivers, run, tmp_path):
 
 def test_a_model_saves_from_python(model, rivers, tmp_path):
     model.save(tmp_path / "copy")
-    pd.testing.assert_frame_equal(
-        load_estimator(tmp_path / "copy").predict_table(rivers), model.predict_table(rivers)
-    )
+    pd.testing.assert_frame_equal(load_estimator(tmp_path / "copy").predict_table(rivers), model.predict_table(rivers))
     assert json.loads((tmp_path / "copy/run.json").read_text())["kind"] == "estimate"
 
 

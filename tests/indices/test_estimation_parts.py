@@ -81,9 +81,7 @@ def test_usual_levels_are_fading_means_of_the_stations_earlier_visits():
 def test_usual_levels_ignore_the_present_and_the_future(values, now):
     history = History(visits("other", [1.0, 2.0]))
     changed = values[:now] + [value + 100 for value in values[now:]]
-    np.testing.assert_array_equal(
-        *(history.usual(visits("a", each))[: now + 1] for each in (values, changed))
-    )
+    np.testing.assert_array_equal(*(history.usual(visits("a", each))[: now + 1] for each in (values, changed)))
 
 
 def test_calibration_widens_overconfident_histograms():

@@ -30,9 +30,7 @@ def test_a_model_that_names_a_function_is_refused(tmp_path):
         load_estimator(tmp_path / "model")
 
 
-@pytest.mark.parametrize(
-    ("field", "value"), [("children_left", 10**6), ("children_right", 0), ("feature", 3)]
-)
+@pytest.mark.parametrize(("field", "value"), [("children_left", 10**6), ("children_right", 0), ("feature", 3)])
 def test_a_tree_that_points_astray_is_refused(field, value, tmp_path):
     model = fitted("adaboost")
     getattr(model[-1].estimators_[1].tree_, field)[0] = value

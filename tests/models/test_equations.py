@@ -143,9 +143,7 @@ def test_tower_gradients_match_finite_differences_of_the_equations(name, tied):
         moved, x = jax.tree.map(lambda leaf, way: leaf + distance * way, (state, inputs), direction)
         return sum((tower_output(name, nnx.merge(graph, moved), t, x[t]) ** 2).sum() for t in range(TASKS))
 
-    gradient = jax.jit(jax.grad(lambda both: (nnx.merge(graph, both[0])(both[1]) ** 2).sum()))(
-        (state, inputs)
-    )
+    gradient = jax.jit(jax.grad(lambda both: (nnx.merge(graph, both[0])(both[1]) ** 2).sum()))((state, inputs))
     slope = sum(np.vdot(*pair) for pair in zip(*map(jax.tree.leaves, (gradient, direction)), strict=True))
     assert slope == pytest.approx((by_numpy(1e-7) - by_numpy(-1e-7)) / 2e-7, rel=2e-3)
 

@@ -37,9 +37,7 @@ def test_quantiles_are_ordered_and_only_sharing_structures_share(sharing, tower)
 def test_towers_can_differ_by_task_and_stay_with_their_own():
     forward = with_random_weights(network("none", (("lstm", 1), ("mlp", 3), ("lstm", 1))))
     for task in range(3):
-        moved = forward(
-            INPUTS._replace(window=INPUTS.window + np.eye(3, dtype="f")[task][:, None, None, None])
-        )
+        moved = forward(INPUTS._replace(window=INPUTS.window + np.eye(3, dtype="f")[task][:, None, None, None]))
         assert (np.asarray(moved != forward(INPUTS)).any(axis=(0, 1, 3)) == np.eye(3)[task]).all()
 
 
@@ -51,7 +49,5 @@ def test_weights_go_to_names_and_back():
     module = network("gate", (("gru", 2), ("cnn", 1), ("mlp", 1)))
     blueprint, weights = Blueprint.of(module), flatten(module)[None]
     named = blueprint.named(weights)
-    np.testing.assert_array_equal(
-        named["towers/0/layers/1/recurrent"][0], module.towers[0].layers[1].recurrent[...]
-    )
+    np.testing.assert_array_equal(named["towers/0/layers/1/recurrent"][0], module.towers[0].layers[1].recurrent[...])
     np.testing.assert_array_equal(blueprint.joined(named), weights)

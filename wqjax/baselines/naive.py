@@ -30,9 +30,7 @@ class Naive:
             changes = gappy.filled(newest[..., 0])
         elif self.name == "climatology":
             long_median = examples.levels[..., len(MEDIAN_SPANS) - 1, None]
-            changes = gappy.filled(
-                gappy.median(self._earlier(examples, int(self.cycle.steps / 24))), long_median
-            )
+            changes = gappy.filled(gappy.median(self._earlier(examples, int(self.cycle.steps / 24))), long_median)
         return np.moveaxis(knots_around(changes), 0, -1)
 
     def save(self, folder: Path) -> None:

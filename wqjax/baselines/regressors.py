@@ -13,9 +13,11 @@ Parameters = dict[str, Any]
 
 @dataclass(frozen=True)
 class Regressor:
-    """Attributes:
-    build: From a seed, and whether to aim for the median where it can.
-    most_rows: It trains on a random sample of this many rows where there are more.
+    """A kind of model.
+
+    Attributes:
+        build: From a seed, and whether to aim for the median where it can.
+        most_rows: It trains on a random sample of this many rows where there are more.
     """
 
     build: Callable[[int, bool], Any]

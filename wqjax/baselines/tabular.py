@@ -35,9 +35,7 @@ class Table:
 
     def __init__(self, examples: Examples, framing: Framing) -> None:
         count = len(examples.time)
-        pieces = [
-            np.arange(first, first + PIECE_ROWS).clip(max=count - 1) for first in range(0, count, PIECE_ROWS)
-        ]
+        pieces = [np.arange(first, first + PIECE_ROWS).clip(max=count - 1) for first in range(0, count, PIECE_ROWS)]
         features, guides = zip(
             *(_flat(framing, examples.cut_out(rows, framing.window)) for rows in pieces), strict=True
         )
@@ -47,9 +45,7 @@ class Table:
     def columns(self, wide: bool) -> int:
         return self.features.shape[2] * (len(self.features) if wide else 1) + len(self.guides) + 1
 
-    def rows(
-        self, task: int, example: np.ndarray, lead: np.ndarray, wide: bool
-    ) -> Float[np.ndarray, "row column"]:
+    def rows(self, task: int, example: np.ndarray, lead: np.ndarray, wide: bool) -> Float[np.ndarray, "row column"]:
         """`wide` adds the other tasks' inputs."""
         features = list(self.features[:, example]) if wide else [self.features[task, example]]
         return np.hstack([*features, self.guides[:, lead, task, example].T, lead[:, None]], dtype=np.float32)
@@ -69,9 +65,7 @@ class Tabular:
     def predict(self, examples: Examples) -> Float[np.ndarray, "example task lead knot"]:
         return self.predict_rows(Table(examples, self.framing), np.arange(len(examples.time)))
 
-    def predict_rows(
-        self, table: Table, rows: Int[np.ndarray, " row"]
-    ) -> Float[np.ndarray, "row task lead knot"]:
+    def predict_rows(self, table: Table, rows: Int[np.ndarray, " row"]) -> Float[np.ndarray, "row task lead knot"]:
         points = np.empty((len(rows), len(self.estimators), table.guides.shape[1]), np.float32)
         for task, lead in np.ndindex(points.shape[1:]):
             estimator = self.estimators[task]
@@ -88,9 +82,7 @@ class Tabular:
         return cls(framing, [load_estimator(folder / f"task-{task}") for task in range(tasks)])
 
 
-def fit_tabular(
-    name: str, training: TrainingSet, framing: Framing, given: Parameters, seed: int, refit: bool
-) -> Fit:
+def fit_tabular(name: str, training: TrainingSet, framing: Framing, given: Parameters, seed: int, refit: bool) -> Fit:
     """Settings that are not `given` are chosen on validation, and so is whether other variables' inputs help."""
     table = Table(training.examples, framing)
     chosen, final = [], []
@@ -134,9 +126,7 @@ class _Search:
         if self.local and len(self.table.features) > 1:
             best = min(best, (self.fit(best[1], wide=True), best[1], True), key=self._error)
         estimator, settings, wide = best
-        rounds = (
-            {"n_estimators": estimator.best_iteration + 1} if hasattr(estimator, "best_iteration") else {}
-        )
+        rounds = {"n_estimators": estimator.best_iteration + 1} if hasattr(estimator, "best_iteration") else {}
         return estimator, settings | rounds, wide
 
     def fit(self, settings: Parameters, wide: bool, everything: bool = False) -> Any:
@@ -147,9 +137,7 @@ class _Search:
 
         if len(self.changes) < 2:
             return DummyRegressor().fit(np.zeros((1, self.table.columns(wide))), [0.0])
-        inputs, targets, weights = self._sample(
-            np.arange(len(self.changes)) if everything else self.train, wide
-        )
+        inputs, targets, weights = self._sample(np.arange(len(self.changes)) if everything else self.train, wide)
         estimator, arguments = self.regressor.build(self.seed, self.local), {"sample_weight": weights}
         estimator.set_params(**settings)
         if self.name == "xgboost" and not everything and "n_estimators" not in settings:
@@ -167,19 +155,13 @@ class _Search:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 return estimator.fit(inputs, targets, **arguments)
         except ValueError as error:
-            raise InputError(
-                f"{self.name} cannot be fitted with {settings}: {str(error).splitlines()[0]}"
-            ) from error
+            raise InputError(f"{self.name} cannot be fitted with {settings}: {str(error).splitlines()[0]}") from error
 
     def _sample(self, rows: np.ndarray, wide: bool) -> tuple[Any, ...]:
         most = min(self.regressor.most_rows, MOST_CELLS // self.table.columns(wide))
         rows = np.sort(np.random.default_rng(self.seed).permutation(rows)[:most])
         changes = self.changes[rows]
-        targets = (
-            changes.clip(-LARGEST_CHANGE, LARGEST_CHANGE)
-            if self.local and self.name != "xgboost"
-            else changes
-        )
+        targets = changes.clip(-LARGEST_CHANGE, LARGEST_CHANGE) if self.local and self.name != "xgboost" else changes
         inputs = self.table.rows(self.task, self.example[rows], self.lead[rows], wide)
         return inputs, targets, self.weights[rows] / self.weights[rows].mean()
 

@@ -26,9 +26,7 @@ class _Commands(click.Group):
             sys.exit(2)
 
 
-@click.group(
-    cls=_Commands, commands=[backtest, demo, estimate, forecast, index, inspect, predict, select, train]
-)
+@click.group(cls=_Commands, commands=[backtest, demo, estimate, forecast, index, inspect, predict, select, train])
 @click.version_option(package_name="wqjax")
 def main() -> None:
     """Forecasts, early warnings and water quality indices from monitoring files."""

@@ -24,9 +24,7 @@ def _list_option(flag: str, text: str) -> Any:
 
 @click.command()
 @reading_options
-@click.option(
-    "--out", type=click.Path(path_type=Path), required=True, help="The folder for the model and results."
-)
+@click.option("--out", type=click.Path(path_type=Path), required=True, help="The folder for the model and results.")
 @_list_option("--inputs", "Variables to estimate from, or month or year.  [default: all but the index's own]")
 @_list_option("--probe", "More inputs, such as a field probe's DO,pH.")
 @_list_option(
@@ -43,9 +41,7 @@ def _list_option(flag: str, text: str) -> Any:
     "Other models to test, or none; also plain-forest, smote-forest, kmeans-smote-forest."
     "  [default: random-forest,smote-forest]",
 )
-@click.option(
-    "--select", type=int, metavar="N", help="Find the best 1 to N inputs; 0 skips it.  [default: 5]"
-)
+@click.option("--select", type=int, metavar="N", help="Find the best 1 to N inputs; 0 skips it.  [default: 5]")
 @click.option("--sensitivity/--no-sensitivity", default=None, help="Refit a forest without each input.")
 @click.option(
     "--history/--no-history",
@@ -67,9 +63,7 @@ def estimate(source: Source, out: Path, config: Path | None, overwrite: bool, **
     from wqjax.storage.files import write_table
     from wqjax.storage.run_folder import fingerprint, open_run
 
-    settings = EstimateSettings.resolve(
-        config, {name: value for name, value in flags.items() if value is not None}
-    )
+    settings = EstimateSettings.resolve(config, {name: value for name, value in flags.items() if value is not None})
     observations = source.read()
     plan = study.plan(observations, settings)
     with open_run(

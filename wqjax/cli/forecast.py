@@ -24,9 +24,7 @@ output_options = together(
     ),
     click.option("--water-body", type=click.Choice(["river", "lake"]), help="For a class.  [default: river]"),
     list_option("--quantiles", "Levels to give besides 0.1, 0.5 and 0.9.", metavar="0.05,0.95"),
-    click.option(
-        "--static", type=PATH, help="A table with a row of facts for each station, such as its basin."
-    ),
+    click.option("--static", type=PATH, help="A table with a row of facts for each station, such as its basin."),
     overwrite_option,
 )
 fitting_options = together(

@@ -31,21 +31,13 @@ use_option = click.option(
 @click.command()
 @reading_options
 @click.option("--scheme", type=click.Choice(["doe", "gb3838", "ccme"]), required=True, help="Which index.")
-@click.option(
-    "--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The CSV to write."
-)
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The CSV to write.")
 @click.option("--overwrite", is_flag=True, help="Replace --out if it holds something else.")
 @non_detects_option
 @use_option
-@click.option(
-    "--pressure", type=float, help="Air pressure in atmospheres, for oxygen saturation.  [default: 1]"
-)
-@click.option(
-    "--rounding", type=click.Choice(["none", "official"]), help="DOE: round as the department does."
-)
-@click.option(
-    "--water-body", type=click.Choice(["river", "lake"]), help="GB 3838: which limits.  [default: river]"
-)
+@click.option("--pressure", type=float, help="Air pressure in atmospheres, for oxygen saturation.  [default: 1]")
+@click.option("--rounding", type=click.Choice(["none", "official"]), help="DOE: round as the department does.")
+@click.option("--water-body", type=click.Choice(["river", "lake"]), help="GB 3838: which limits.  [default: river]")
 @click.option("--with-tn", is_flag=True, default=None, help="GB 3838: let total nitrogen set a lake's class.")
 @click.option(
     "--objective",

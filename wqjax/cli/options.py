@@ -24,9 +24,7 @@ def list_option(flag: str, text: str, name: str | None = None, metavar: str = "A
         items = [item.strip() for row in csv.reader(given, skipinitialspace=True) for item in row]
         return [item for item in items if item and item != "none"] if given else None
 
-    return click.option(
-        flag, *[name] if name else [], multiple=True, callback=split, metavar=metavar, help=text
-    )
+    return click.option(flag, *[name] if name else [], multiple=True, callback=split, metavar=metavar, help=text)
 
 
 def together(*options: Decorator) -> Decorator:

@@ -13,18 +13,14 @@ if TYPE_CHECKING:
 
 _OPTIONS = {
     "station": click.option("--station", metavar="COLUMN", help="The column that names the station."),
-    "time": click.option(
-        "--time", metavar="COLUMN", help="The column of times, or DATE,TIME for two columns."
-    ),
+    "time": click.option("--time", metavar="COLUMN", help="The column of times, or DATE,TIME for two columns."),
     "year": click.option(
         "--year",
         type=click.IntRange(1800, 2200),
         metavar="YEAR",
         help="The year in which times without one begin.",
     ),
-    "dayfirst": click.option(
-        "--dayfirst/--monthfirst", default=None, help="How to read a date such as 01/02/2024."
-    ),
+    "dayfirst": click.option("--dayfirst/--monthfirst", default=None, help="How to read a date such as 01/02/2024."),
     "decimal": click.option(
         "--decimal",
         type=click.Choice(["point", "comma"]),
@@ -34,9 +30,7 @@ _OPTIONS = {
     "variable_column": click.option(
         "--variable-column", metavar="COLUMN", help="The column that names the variable in a long table."
     ),
-    "value_column": click.option(
-        "--value-column", metavar="COLUMN", help="The column of values in a long table."
-    ),
+    "value_column": click.option("--value-column", metavar="COLUMN", help="The column of values in a long table."),
 }
 
 
@@ -62,7 +56,5 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     decorated: Callable[..., Any] = with_source
     for option in reversed(_OPTIONS.values()):
         decorated = option(decorated)
-    files = click.argument(
-        "files", nargs=-1, required=True, metavar="FILE...", type=click.Path(path_type=Path)
-    )
+    files = click.argument("files", nargs=-1, required=True, metavar="FILE...", type=click.Path(path_type=Path))
     return files(decorated)

@@ -27,12 +27,8 @@ def train(config: Path, assignments: tuple[str, ...], out: Path, overwrite: bool
 @click.command()
 @reading_options
 @click.option("--target", metavar="NAME", help="The variable to forecast.  [default: each in turn]")
-@click.option(
-    "--information", type=click.Choice(["cv", "entropy"]), help="Each input's own weight.  [default: cv]"
-)
-@click.option(
-    "--threshold", type=click.FloatRange(0, 1), help="The least weight that is selected.  [default: 0.01]"
-)
+@click.option("--information", type=click.Choice(["cv", "entropy"]), help="Each input's own weight.  [default: cv]")
+@click.option("--threshold", type=click.FloatRange(0, 1), help="The least weight that is selected.  [default: 0.01]")
 @step_option
 @click.option("--out", type=PATH, help="A folder for weights.csv and a report with the heat map.")
 @overwrite_option

@@ -10,9 +10,7 @@ from wqjax.data.units import SENTINELS
 REASONS = ("", "missing-value code", "outside the physical range", "far beyond the earlier values")
 NO_DATA_CODES = np.array([code for code in SENTINELS if code <= -999], np.float32)
 # These are possible readings of flow, bacteria or redox, so they count only far beyond the earlier values.
-OVERFLOW_CODES = np.array(
-    [999, 999.9, 999.99, 9999.9, 9999.99, *(c for c in SENTINELS if c > -999)], np.float32
-)
+OVERFLOW_CODES = np.array([999, 999.9, 999.99, 9999.9, 9999.99, *(c for c in SENTINELS if c > -999)], np.float32)
 OVERFLOW_RATIO = 3.0
 # A fault is both many times the highest level reached so far and many standard deviations out in logs,
 # so that spills, storms and bacteria counts, which swing widely by nature, are kept.
@@ -31,9 +29,7 @@ def find_faults(panel: Panel) -> Int8[np.ndarray, "time station variable"]:
     return faults
 
 
-def list_suspects(
-    panel: Panel, faults: Int8[np.ndarray, "time station variable"] | None = None
-) -> pd.DataFrame:
+def list_suspects(panel: Panel, faults: Int8[np.ndarray, "time station variable"] | None = None) -> pd.DataFrame:
     faults = find_faults(panel) if faults is None else faults
     station, time, variable = np.nonzero(faults.swapaxes(0, 1))
     return pd.DataFrame(
@@ -47,9 +43,7 @@ def list_suspects(
     )
 
 
-def _faults_of(
-    values: Float[np.ndarray, "time station"], variable: Variable
-) -> Int8[np.ndarray, "time station"]:
+def _faults_of(values: Float[np.ndarray, "time station"], variable: Variable) -> Int8[np.ndarray, "time station"]:
     faults = np.zeros(values.shape, np.int8)
     lower = -np.inf if variable.lower is None else variable.lower
     upper = np.inf if variable.upper is None else variable.upper

@@ -25,9 +25,7 @@ _RDB_WIDTHS = re.compile(rb"\n\d+[sdn]\t[\dsdn\t]+\r*\n")
 _RDB_NEXT_TABLE = re.compile(rb"^[^#\r\n].*\n(?=#)", re.MULTILINE)
 
 
-def read_delimited(
-    content: bytes, place: str, title: str, options: Options, account: Account
-) -> Iterator[Sheet]:
+def read_delimited(content: bytes, place: str, title: str, options: Options, account: Account) -> Iterator[Sheet]:
     text = _as_utf8(content, place, options.encoding, account)
     if re.match(rb"\s*(\{|\[\s*[\[{]|<[!?a-zA-Z])", text):
         raise NoTable(f"{place} is JSON, HTML or XML, not a table. Export it as CSV, Excel or Parquet.")
@@ -36,9 +34,7 @@ def read_delimited(
         return
     text = text.replace(b"\r", b"").replace(b'"', b"'")
     ends = [0, *(found.end() for found in _RDB_NEXT_TABLE.finditer(text)), len(text)]
-    tables = [
-        text[start:end] for start, end in itertools.pairwise(ends) if _RDB_WIDTHS.search(text, start, end)
-    ]
+    tables = [text[start:end] for start, end in itertools.pairwise(ends) if _RDB_WIDTHS.search(text, start, end)]
     for number, table in enumerate(tables, 1):
         yield _read_table(table, place + f", table {number}" * (len(tables) > 1), title, options)
 
@@ -54,9 +50,7 @@ def _as_utf8(content: bytes, place: str, encoding: str | None, account: Account)
     try:
         return content if encoding == "utf-8" else content.decode(encoding).encode()
     except (UnicodeError, LookupError) as error:
-        raise InputError(
-            f"{place} cannot be read as {encoding} ({error}). Give the right --encoding."
-        ) from None
+        raise InputError(f"{place} cannot be read as {encoding} ({error}). Give the right --encoding.") from None
 
 
 def _read_table(text: bytes, place: str, title: str, options: Options) -> Sheet:
@@ -114,9 +108,7 @@ def _read_even_rows(text: bytes, start: int, delimiter: str, header: Header) -> 
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(text).slice(start)),
             pyarrow.csv.ReadOptions(column_names=header.names, block_size=1 << 23),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False
-            ),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(header.names, pa.large_string()),
                 null_values=[""],

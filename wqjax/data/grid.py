@@ -48,9 +48,7 @@ class Grid:
     @property
     def step(self) -> str:
         units = {"M": MONTH, "D": DAY, "h": HOUR, "min": MINUTE, "s": 1}
-        return next(
-            f"{self.seconds // size}{unit}" for unit, size in units.items() if not self.seconds % size
-        )
+        return next(f"{self.seconds // size}{unit}" for unit, size in units.items() if not self.seconds % size)
 
     def index_of(self, times: Any) -> Int64[np.ndarray, " n"]:
         """The first step at or after each time, so that no observation is moved into the past."""
@@ -134,9 +132,7 @@ def _typical_step(gaps: Int64[np.ndarray, " gap"]) -> int:
         )
     lengths, counts = _tally(gaps)
     commonest = int(lengths[counts.argmax()])
-    regular = counts[lengths % commonest == 0].sum() >= 0.9 * len(gaps) and counts.max() >= max(
-        3, len(gaps) / 4
-    )
+    regular = counts[lengths % commonest == 0].sum() >= 0.9 * len(gaps) and counts.max() >= max(3, len(gaps) / 4)
     if regular and commonest not in (31 * DAY, 61 * DAY, 92 * DAY, 365 * DAY):
         return commonest
     usual = np.array([parse_step(step) for step in _USUAL_STEPS.split()])

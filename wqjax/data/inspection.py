@@ -58,9 +58,7 @@ def _variables(observations: Observations) -> pd.DataFrame:
 
 
 def _stations(table: pd.DataFrame) -> pd.DataFrame:
-    stations = table.groupby("station").agg(
-        values=("time", "size"), first=("time", "min"), last=("time", "max")
-    )
+    stations = table.groupby("station").agg(values=("time", "size"), first=("time", "min"), last=("time", "max"))
     return stations.set_axis(stations.index.astype("str"))
 
 

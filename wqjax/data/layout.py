@@ -24,22 +24,16 @@ def find_roles(sheet: Sheet, options: Options) -> Roles:
     columns_by_key: dict[str, list[str]] = {}
     for column in sheet.cells:
         columns_by_key.setdefault(name_key(str(column)), []).append(str(column))
-    named = {
-        role: [name for key in keys for name in columns_by_key.get(key, [])] for role, keys in ROLES.items()
-    }
+    named = {role: [name for key in keys for name in columns_by_key.get(key, [])] for role, keys in ROLES.items()}
     roles = _time_roles(sheet, named, options)
     flags = {"station": "station", "variable": "variable_column", "value": "value_column"}
     for role, option in flags.items():
         if wanted := getattr(options, option):
             roles[role] = _column(sheet, wanted, f"--{option.replace('_', '-')}")
     for role in ("station", "zone", "sample", *_LONG_ROLES):
-        free = [
-            name for name in named[role] if name not in roles.values() and sheet.cells[name].notna().any()
-        ]
+        free = [name for name in named[role] if name not in roles.values() and sheet.cells[name].notna().any()]
         if role == "variable":
-            free = [
-                name for name in free if not _mostly(sheet.cells[name], r"[-<>]?\d*([.,]\d+|\d)(?<!\d{5})$")
-            ]
+            free = [name for name in free if not _mostly(sheet.cells[name], r"[-<>]?\d*([.,]\d+|\d)(?<!\d{5})$")]
         if free and role not in roles:
             roles[role] = free[0]
     roles = _settle_shape(sheet, roles)
@@ -84,14 +78,11 @@ def _time_roles(sheet: Sheet, named: dict[str, list[str]], options: Options) -> 
     if options.time:
         whole = folded(options.time) in map(folded, names)
         date, *clock = [
-            _column(sheet, name, "--time")
-            for name in ([options.time] if whole else options.time.split(",", 1))
+            _column(sheet, name, "--time") for name in ([options.time] if whole else options.time.split(",", 1))
         ]
         if clock:
             return {"time": date, "clock": clock[0]}
-    date = date or next(
-        (name for name in named["time"] if _mostly(cells[name], DATE_LIKE, NUMERIC_DATE)), None
-    )
+    date = date or next((name for name in named["time"] if _mostly(cells[name], DATE_LIKE, NUMERIC_DATE)), None)
     parts = {role: named[role][0] for role in (*DATE_PARTS, "clock") if named[role]}
     if date is None and {"year", "month", "day"} <= set(parts):
         return parts
@@ -111,9 +102,7 @@ def _time_roles(sheet: Sheet, named: dict[str, list[str]], options: Options) -> 
     if _mostly(cells[date], r".*[\st](?!00:00(:00)?$)\d\d?:\d\d"):
         clocks = []
     clock_roles = [("clock", name) for name in clocks if name != date][:1]
-    return dict(
-        [("time", date), *clock_roles, *[("minute", name) for name in named["minute"][:1] if clock_roles]]
-    )
+    return dict([("time", date), *clock_roles, *[("minute", name) for name in named["minute"][:1] if clock_roles]])
 
 
 def _settle_shape(sheet: Sheet, roles: Roles) -> Roles:
@@ -137,9 +126,7 @@ def _settle_shape(sheet: Sheet, roles: Roles) -> Roles:
         )
     has_fractions = "fraction" in roles and _mostly(sheet.cells[roles["fraction"]], _WORDS)
     return {
-        role: name
-        for role, name in roles.items()
-        if role not in _LONG_ROLES or (role == "fraction" and has_fractions)
+        role: name for role, name in roles.items() if role not in _LONG_ROLES or (role == "fraction" and has_fractions)
     }
 
 
@@ -156,9 +143,7 @@ def _likely_station(sheet: Sheet, roles: Roles, places: list[str]) -> str | None
 
 
 def _unused(sheet: Sheet, roles: Roles) -> list[str]:
-    return [
-        name for name in map(str, sheet.cells) if name not in roles.values() and not interpret(name).indicator
-    ]
+    return [name for name in map(str, sheet.cells) if name not in roles.values() and not interpret(name).indicator]
 
 
 def _separating(sheet: Sheet, roles: Roles, candidates: list[str]) -> str | None:

@@ -22,17 +22,11 @@ from wqjax.errors import InputError
 def merge(parts: list[Readings], account: Account) -> Observations:
     """Empties `parts`, so that the values of a large file are not held twice."""
     time = _on_one_clock(parts, account)
-    station = _one_spelling(
-        union_categoricals([part.station for part in parts], sort_categories=True), time, account
-    )
+    station = _one_spelling(union_categoricals([part.station for part in parts], sort_categories=True), time, account)
     is_wide = np.repeat([part.is_wide for part in parts], [len(part.time) for part in parts])
-    sample = _joined(
-        [np.zeros(len(part.time), np.uint64) if part.sample is None else part.sample for part in parts]
-    )
+    sample = _joined([np.zeros(len(part.time), np.uint64) if part.sample is None else part.sample for part in parts])
     first_rows = np.cumsum([0] + [len(part.time) for part in parts]).tolist()
-    row = _joined(
-        [part.row + first if first else part.row for part, first in zip(parts, first_rows, strict=False)]
-    )
+    row = _joined([part.row + first if first else part.row for part, first in zip(parts, first_rows, strict=False)])
     series = list(dict.fromkeys(each for part in parts for each in part.series))
     positions = {each: position for position, each in enumerate(series)}
     which = _joined(
@@ -62,15 +56,11 @@ def merge(parts: list[Readings], account: Account) -> Observations:
         shared = pd.DataFrame(
             {"row": row[cells], "variable": variable[cells], "value": value[cells], "sign": sign[cells]}
         )
-        shared = shared.assign(
-            moment=moment[row[cells]], sample=sample[row[cells]], is_wide=is_wide[row[cells]]
-        )
+        shared = shared.assign(moment=moment[row[cells]], sample=sample[row[cells]], is_wide=is_wide[row[cells]])
         replicate = replicate.astype(np.int32)
         replicate[cells] = _number_replicates(shared, account)
         kept = replicate >= 0
-        row, variable, value, sign, replicate = (
-            each[kept] for each in (row, variable, value, sign, replicate)
-        )
+        row, variable, value, sign, replicate = (each[kept] for each in (row, variable, value, sign, replicate))
     time = time[row]
     _bound_non_detects(time, variable, value, sign, account)
     table = pd.DataFrame(
@@ -97,9 +87,7 @@ def _on_one_clock(parts: list[Readings], account: Account) -> np.ndarray:
     time = _joined([part.time for part in parts])
     if all(part.offset is None for part in parts):
         return time
-    offset = _joined(
-        [np.full(len(part.time), np.nan) if part.offset is None else part.offset for part in parts]
-    )
+    offset = _joined([np.full(len(part.time), np.nan) if part.offset is None else part.offset for part in parts])
     stated = pd.unique(offset[~np.isnan(offset)])
     if not len(stated):
         return time
@@ -108,9 +96,7 @@ def _on_one_clock(parts: list[Readings], account: Account) -> np.ndarray:
     if len(stated) == 1:
         account.note(f"Times are as written, in {zone}.")
         return time
-    account.note(
-        f"Times in {len(stated)} zones were put on one clock, {zone}. Any without a zone are as written."
-    )
+    account.note(f"Times in {len(stated)} zones were put on one clock, {zone}. Any without a zone are as written.")
     return time - np.nan_to_num(np.round(60 * offset) - minutes).astype("timedelta64[m]")
 
 
@@ -172,9 +158,7 @@ def _one_unit(
             for position in positions:
                 names[position] = name
     ranks = {name: rank for rank, name in enumerate(sorted(variables, key=sort_key))}
-    return [variables[name] for name in ranks], np.array([ranks.get(name, 0) for name in names], which.dtype)[
-        which
-    ]
+    return [variables[name] for name in ranks], np.array([ranks.get(name, 0) for name in names], which.dtype)[which]
 
 
 def _join(
@@ -196,8 +180,7 @@ def _join(
         except InputError:
             return False
         account.note(
-            f"{counted(int(cells.sum()), 'value')} of {head.name!r} "
-            f"converted from {each.unit} to {head.unit}."
+            f"{counted(int(cells.sum()), 'value')} of {head.name!r} converted from {each.unit} to {head.unit}."
         )
     return True
 
@@ -214,9 +197,7 @@ def _number_replicates(cells: pd.DataFrame, account: Account) -> Int[np.ndarray,
     wide = kept[kept["is_wide"] & (numbers > 0).groupby(kept["moment"]).transform("any")]
     numbers[wide.index] = wide.groupby("moment")["row"].rank(method="dense").astype(int) - 1
     if extra := int(np.count_nonzero(numbers)):
-        account.note(
-            f"{counted(extra, 'value')} from replicate samples. A step of the time grid holds their mean."
-        )
+        account.note(f"{counted(extra, 'value')} from replicate samples. A step of the time grid holds their mean.")
     return numbers.reindex(cells.index, fill_value=-1).to_numpy()
 
 

@@ -79,9 +79,7 @@ class _Column:
         self.has_commas = False
         if self.values is None:
             self._factorize()
-            self.has_commas = any(
-                "," in text and _NUMBER.fullmatch(text) for text in self._texts(~self.plain)
-            )
+            self.has_commas = any("," in text and _NUMBER.fullmatch(text) for text in self._texts(~self.plain))
 
     def _factorize(self) -> None:
         self.codes, distinct = pd.factorize(self.cells)
@@ -110,19 +108,12 @@ class _Column:
 
     def votes(self) -> Counter[str]:
         """How many distinct cells can be read with only one of the decimal marks."""
-        fits = (
-            [mark for mark, form in _WRITTEN_WITH.items() if form.fullmatch(digits)]
-            for digits in self._digits()
-        )
+        fits = ([mark for mark, form in _WRITTEN_WITH.items() if form.fullmatch(digits)] for digits in self._digits())
         return Counter(marks[0] for marks in fits if len(marks) == 1)
 
     def first_with_thousands(self, mark: str) -> int | None:
         """The first row whose value would be a thousand times less if `mark` were the wrong guess."""
-        found = [
-            code
-            for code, text in enumerate(self._digits())
-            if _EITHER_WAY.fullmatch(text) and mark not in text
-        ]
+        found = [code for code, text in enumerate(self._digits()) if _EITHER_WAY.fullmatch(text) and mark not in text]
         return int(np.argmax(self.codes == found[0])) if found else None
 
     def numbers(self, mark: str) -> Numbers:

@@ -64,8 +64,7 @@ def find_variable(variables: Sequence[Variable], name: str) -> int:
     if len(matches) == 1:
         return matches[0]
     choices = ", ".join(
-        variable.name
-        + (f" [{variable.indicator}]" if variable.indicator not in (None, variable.name) else "")
+        variable.name + (f" [{variable.indicator}]" if variable.indicator not in (None, variable.name) else "")
         for variable in ([variables[match] for match in matches] or variables)
     )
     problem = "could mean several variables" if matches else "is not a variable of this data"
@@ -163,18 +162,12 @@ def _check_span(table: pd.DataFrame, grid: Grid, shape: tuple[int, int, int]) ->
     """Refuse a grid that is too large, or that a stray date would fill with gaps."""
     too_large = shape[0] * shape[1] * shape[2] > MAX_CELLS
     now = pd.Timestamp.now()
-    if (
-        not too_large
-        and (shape[0] - 1) * grid.seconds < MAX_SILENCE.total_seconds()
-        and table["time"].max() < now
-    ):
+    if not too_large and (shape[0] - 1) * grid.seconds < MAX_SILENCE.total_seconds() and table["time"].max() < now:
         return
     times = pd.DatetimeIndex(table["time"].unique()).sort_values()
     before = int(np.argmax(times[1:] - times[:-1])) if len(times) > 1 else 0
     stray = times[before] if before < len(times) / 2 - 1 or len(times) == 1 else times[before + 1]
-    longest = (
-        MAX_SILENCE if stray < now else max(pd.Timedelta(days=366), pd.Timedelta(seconds=3 * grid.seconds))
-    )
+    longest = MAX_SILENCE if stray < now else max(pd.Timedelta(days=366), pd.Timedelta(seconds=3 * grid.seconds))
     few_beyond = min(before + 1, len(times) - before - 1) <= max(3, len(times) // 100)
     if len(times) > 1 and few_beyond and times[before + 1] - times[before] > longest:
         station = table.loc[table["time"] == stray, "station"].iloc[0]

@@ -22,12 +22,8 @@ def simulate_series(random: np.random.Generator, steps: int, period: float) -> F
     def shocks() -> np.ndarray:
         return random.standard_t(between(2.2, 12), steps) * unrest
 
-    unrest = np.exp(
-        random.uniform(0, 0.7) * fading(between(3, 100)) + random.uniform(0, 0.4) * fading(between(1, 5))
-    )
-    series = sometimes(0.8) * between(0.05, 1.5) * shocks() + between(0.3, 2) * fading(
-        between(0.7, 8), shocks()
-    )
+    unrest = np.exp(random.uniform(0, 0.7) * fading(between(3, 100)) + random.uniform(0, 0.4) * fading(between(1, 5)))
+    series = sometimes(0.8) * between(0.05, 1.5) * shocks() + between(0.3, 2) * fading(between(0.7, 8), shocks())
     series += sometimes(0.8) * between(0.3, 6) * fading(between(8, 300), shocks())
     series += sometimes(0.35) * between(0.3, 15) * fading(between(1, 4), fading(between(2, 40), shocks()))
     shifts = (random.random(steps) < between(0.002, 0.04)) * random.standard_normal(steps)
@@ -41,18 +37,14 @@ def simulate_series(random: np.random.Generator, steps: int, period: float) -> F
         bloom = np.interp(np.arange(steps), ends, [0, 1, between(0.5, 2), 0]) ** random.uniform(1, 2)
         series += bloom * between(0.7, 5) * series.std()
     if sometimes(0.75):
-        angle = 2 * np.pi * np.arange(steps) / period + random.uniform(0, 0.4) * fading(
-            period * between(0.3, 5)
-        )
+        angle = 2 * np.pi * np.arange(steps) / period + random.uniform(0, 0.4) * fading(period * between(0.3, 5))
         heights = (1, random.uniform(0, 0.5), random.uniform(0, 0.2))
         wave = sum(h * np.sin(n * angle + random.uniform(0, 2 * np.pi)) for n, h in enumerate(heights, 1))
         strength = np.exp(random.uniform(0, 0.6) * fading(period * between(0.7, 10)))
         series += wave * strength * between(0.2, 3 + np.sqrt(period))
 
     series = ((series - series.mean()) / series.std()).clip(-6, 6 if sometimes(0.5) else 20)
-    series = (
-        np.exp(series.clip(max=6) * random.uniform(0.1, 1.1)) if sometimes(0.5) else series + between(7, 30)
-    )
+    series = np.exp(series.clip(max=6) * random.uniform(0.1, 1.1)) if sometimes(0.5) else series + between(7, 30)
     if sometimes(0.3):
         resolution = np.abs(np.diff(series)).mean() * between(0.2, 1.5)
         series = np.round(series / resolution) * resolution

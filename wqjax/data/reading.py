@@ -32,9 +32,7 @@ def read(source: Source | Sequence[Source] | Observations, **options: Any) -> pd
     Takes the options of `read_observations`.
     """
     table = read_observations(source, **options).table
-    return table.assign(
-        **{str(name): _plain_text(cells) for name, cells in table.select_dtypes("category").items()}
-    )
+    return table.assign(**{str(name): _plain_text(cells) for name, cells in table.select_dtypes("category").items()})
 
 
 def read_observations(
@@ -68,15 +66,9 @@ def read_observations(
         return source
     if decimal not in _DECIMAL_MARKS:
         raise InputError(f"decimal={decimal!r} is not a decimal mark. Give 'point' or 'comma'.")
-    options = Options(
-        station, time, variable_column, value_column, year, dayfirst, _DECIMAL_MARKS[decimal], encoding
-    )
-    sources = (
-        list(source) if isinstance(source, Sequence | Iterator) and not isinstance(source, str) else [source]
-    )
-    if not sources or not all(
-        isinstance(each, str | os.PathLike | pd.DataFrame | pd.Series) for each in sources
-    ):
+    options = Options(station, time, variable_column, value_column, year, dayfirst, _DECIMAL_MARKS[decimal], encoding)
+    sources = list(source) if isinstance(source, Sequence | Iterator) and not isinstance(source, str) else [source]
+    if not sources or not all(isinstance(each, str | os.PathLike | pd.DataFrame | pd.Series) for each in sources):
         raise InputError("There is no data to read. Give a file, a folder, a DataFrame or a list of them.")
     account = Account()
     try:
@@ -111,9 +103,7 @@ def _read_all(sources: list[Any], options: Options, account: Account) -> list[Re
                 account.skip(sheet.place, "table", NO_READINGS)
         if len(parts) + len(undecided) == before:
             raise (
-                failures[0]
-                if failures
-                else InputError(f"{source} holds no table. Give a CSV, Excel or Parquet file.")
+                failures[0] if failures else InputError(f"{source} holds no table. Give a CSV, Excel or Parquet file.")
             )
     # A file whose days all come before the 13th follows the order of the files read with it.
     orders = {part.dayfirst for part in parts} - {None}
@@ -141,7 +131,5 @@ def _plain_text(column: pd.Series) -> pd.Series:
     pieces = np.array_split(column.cat.codes.to_numpy(), range(_PIECE, len(column), _PIECE))
     first = texts.take(pieces[0])
     alike = [np.array_equal(piece, pieces[0]) for piece in pieces]
-    cells = pa.chunked_array(
-        [first if same else texts.take(piece) for piece, same in zip(pieces, alike, strict=True)]
-    )
+    cells = pa.chunked_array([first if same else texts.take(piece) for piece, same in zip(pieces, alike, strict=True)])
     return pd.Series(cells, column.index, dtype="str")

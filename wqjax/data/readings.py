@@ -17,9 +17,7 @@ from wqjax.data.values import no_numbers, read_long, read_wide
 from wqjax.data.vocabulary import folded, words
 from wqjax.errors import InputError
 
-_EXCLUSIONS = [
-    (rule["reason"], pattern(rule["column"]), pattern(rule["cell"])) for rule in FORMATS["exclusions"]
-]
+_EXCLUSIONS = [(rule["reason"], pattern(rule["column"]), pattern(rule["cell"])) for rule in FORMATS["exclusions"]]
 _DATE_IN_TITLE = re.compile(r"[\s_.-]*(?<!\d)((?:19|20)\d\d)(?:[_.-]?\d\d){0,2}(?!\d)")
 
 
@@ -60,9 +58,7 @@ def read_sheet(sheet: Sheet, options: Options, account: Account) -> Readings:
 
     unreadable = kept & np.isnat(time)
     time_columns = [roles[role] for role in ("time", *DATE_PARTS[:-1], "clock", "minute") if role in roles]
-    first_unreadable = " ".join(
-        cell_text(sheet.cells[name].iloc[int(unreadable.argmax())]) for name in time_columns
-    )
+    first_unreadable = " ".join(cell_text(sheet.cells[name].iloc[int(unreadable.argmax())]) for name in time_columns)
     if unreadable.sum() > kept.sum() / 2:
         raise InputError(
             f"{sheet.at(int(unreadable.argmax()))}: {first_unreadable[:60]!r} is not a time, like most of "
@@ -134,19 +130,13 @@ def _samples(sheet: Sheet, roles: Roles) -> UInt64[np.ndarray, " row"] | None:
         return np.arange(len(sheet.cells), dtype=np.uint64)
     if "sample" not in roles:
         return None
-    return pd.util.hash_pandas_object(
-        pd.Series(text_column(sheet.cells[roles["sample"]])), index=False
-    ).to_numpy()
+    return pd.util.hash_pandas_object(pd.Series(text_column(sheet.cells[roles["sample"]])), index=False).to_numpy()
 
 
 def _note_roles(roles: Roles, time_columns: list[str], account: Account) -> None:
     chosen = {"time": " + ".join(time_columns)}
     chosen |= {
-        role: roles[role]
-        for role in ("station", "zone", "sample", "variable", "value", "unit")
-        if role in roles
+        role: roles[role] for role in ("station", "zone", "sample", "variable", "value", "unit") if role in roles
     }
     shape = "long" if "value" in roles else "wide"
-    account.note(
-        f"A {shape} table: " + ", ".join(f"{role} from {name!r}" for role, name in chosen.items()) + "."
-    )
+    account.note(f"A {shape} table: " + ", ".join(f"{role} from {name!r}" for role, name in chosen.items()) + ".")

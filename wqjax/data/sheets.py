@@ -69,9 +69,7 @@ def find_header(rows: Sequence[Row], options: Options) -> Header | None:
         if not names_time and (any(map(DATE_LIKE.match, labels)) or len(labels) < len(filled) / 2):
             data_rows += not filled[0].startswith("#")
         elif len(row) > 1 and labels:
-            known = sum(
-                name_key(cell) in _ROLE_NAMES or bool(interpret(cell).indicator) for cell in labels[:100]
-            )
+            known = sum(name_key(cell) in _ROLE_NAMES or bool(interpret(cell).indicator) for cell in labels[:100])
             # "Date,2024-01-31" above the table names a time, but is no header.
             names_time &= len(filled) > 1 and not DATE_LIKE.match(filled[1])
             if (likelihood := (names_time, known, len(labels))) > best:

@@ -60,9 +60,7 @@ def _water_quality(
 
     river, reach = np.divmod(np.arange(stations), STATIONS_PER_RIVER)
     rain_shape = (len(times) + STATIONS_PER_RIVER, river[-1] + 1)
-    rain = random.exponential(size=rain_shape) * (
-        random.random(rain_shape) < min(0.3, days / 6, 0.12 + days / 300)
-    )
+    rain = random.exponential(size=rain_shape) * (random.random(rain_shape) < min(0.3, days / 6, 0.12 + days / 300))
     runoff = _lingering(rain.astype(np.float32), float(np.exp(-days / (2 + days))))
     storm = runoff[np.arange(len(times))[:, None] + STATIONS_PER_RIVER - reach, river]
 
@@ -73,13 +71,7 @@ def _water_quality(
     saturation = 468 / (31.6 + temperature)
     oxygen = saturation * by_station(0.8, 1.0) + algae - 0.25 * np.exp(organic) + 0.5
     ammonia = by_station(-3.2, -0.8) - 0.4 * summer + 0.6 * np.log1p(2 * storm) + drift(0.35, 30)
-    flow = (
-        by_station(1, 2)
-        + np.log1p(reach, dtype=np.float32)
-        - 0.3 * summer
-        + np.log1p(2 * storm)
-        + drift(0.15, 40)
-    )
+    flow = by_station(1, 2) + np.log1p(reach, dtype=np.float32) - 0.3 * summer + np.log1p(2 * storm) + drift(0.15, 40)
     return {
         "temperature": (np.maximum(temperature + noise(0.15), 0), 1),
         "pH": (by_station(7.2, 8.1) + 0.25 * algae - 0.15 * np.log1p(storm) + noise(0.04), 2),

@@ -119,9 +119,7 @@ def _read_stream(
             if not name.endswith("/") and _is_table(PurePath(name), account):
                 try:
                     inner = f"{place}/{name}"
-                    yield from _read_stream(
-                        archive.open(name), inner, _title(PurePath(name)), options, account, True
-                    )
+                    yield from _read_stream(archive.open(name), inner, _title(PurePath(name)), options, account, True)
                 except NoTable:
                     account.skip(inner, "table", NO_READINGS)
 
@@ -166,9 +164,7 @@ def _excel_sheets(content: bytes, place: str) -> dict[str, list[Row]]:
 
 
 def _old_excel_sheets(content: bytes) -> dict[str, list[Row]]:
-    frames = pd.read_excel(
-        io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="calamine"
-    )
+    frames = pd.read_excel(io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="calamine")
     return {
         str(name): [[_excel_text(cell) for cell in row] for row in frame.itertuples(index=False)]
         for name, frame in frames.items()
@@ -238,10 +234,6 @@ def _blaming(place: str) -> Iterator[None]:
     except (InputError, MemoryError, PermissionError):
         raise
     except ImportError as error:
-        raise InputError(
-            f"{place} needs a package that is missing ({error}). Install it, or use CSV."
-        ) from None
+        raise InputError(f"{place} needs a package that is missing ({error}). Install it, or use CSV.") from None
     except Exception as error:
-        raise InputError(
-            f"{place} is damaged or cut short ({error}). Download or export it again."
-        ) from error
+        raise InputError(f"{place} is damaged or cut short ({error}). Download or export it again.") from error

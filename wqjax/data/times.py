@@ -86,9 +86,7 @@ def add_years(times: np.ndarray, series: np.ndarray, year: int) -> np.ndarray:
     stamps = pd.Series(times).dropna()
     group = series[stamps.index]
     steps = stamps.groupby(group).diff().dt.days
-    if (steps < 0).sum() > (steps > 0).sum() + (stamps.groupby(group).diff().dt.seconds > 0)[
-        steps == 0
-    ].sum():
+    if (steps < 0).sum() > (steps > 0).sum() + (stamps.groupby(group).diff().dt.seconds > 0)[steps == 0].sum():
         stamps, group = stamps[::-1], group[::-1]  # newest first
         steps = stamps.groupby(group).diff().dt.days
     new_year = steps < -270
@@ -97,9 +95,7 @@ def add_years(times: np.ndarray, series: np.ndarray, year: int) -> np.ndarray:
     crosses = later.groupby(group).transform("any")
     if crosses.any():
         later += ~crosses & (stamps.groupby(group).transform("max") < stamps[crosses & (later == 0)].min())
-    days = pd.to_datetime(
-        {"year": year + later, "month": stamps.dt.month, "day": stamps.dt.day}, errors="coerce"
-    )
+    days = pd.to_datetime({"year": year + later, "month": stamps.dt.month, "day": stamps.dt.day}, errors="coerce")
     return (days + (stamps - stamps.dt.normalize())).reindex(range(len(times))).to_numpy("datetime64[us]")
 
 
@@ -135,14 +131,10 @@ def _split(column: pd.Series) -> list[pd.Categorical]:
     text = pc.utf8_lower(pc.utf8_normalize(pa.array(distinct), "NFKC"))
     text = pc.replace_substring_regex(text, r"[\s\x00]+", " ")
     text = pc.replace_substring_regex(text, r"^(\d{4}[-/]\d\d?[-/]\d\d?)[ t](\d\d?) ?$", r"\1 \2:00")
-    text = pc.replace_substring_regex(
-        text, r"^(\d{8})[ t](\d\d)(\d\d)(\d\d)?(z|[-+]\d+)?$", r"\1 \2:\3:0\4\5"
-    )
+    text = pc.replace_substring_regex(text, r"^(\d{8})[ t](\d\d)(\d\d)(\d\d)?(z|[-+]\d+)?$", r"\1 \2:\3:0\4\5")
     text = pc.replace_substring_regex(text, r":0(\d\d)(z|[-+]\d+)?$", r":\1\2")
     parts = pc.extract_regex(text, _STAMP)
-    return [
-        text_column(pc.struct_field(parts, part).to_pandas())[codes] for part in ("date", "clock", "zone")
-    ]
+    return [text_column(pc.struct_field(parts, part).to_pandas())[codes] for part in ("date", "clock", "zone")]
 
 
 def _clock_column(sheet: Sheet, roles: dict[str, str]) -> tuple[pd.Categorical, pd.Categorical]:
@@ -172,26 +164,20 @@ def _seconds_of_day(text: str) -> float:
         return 0
     if not (parts := TIME_OF_DAY.match(text)):
         return np.nan
-    hour, minute, second = (
-        float((parts[name] or "0").replace(",", ".")) for name in ("hour", "minute", "second")
-    )
+    hour, minute, second = (float((parts[name] or "0").replace(",", ".")) for name in ("hour", "minute", "second"))
     if (half := parts["after"] or parts["before"]) and hour <= 12:
         hour = hour % 12 + 12 * (half in ("p", "下午"))
     seconds = hour * 3600 + minute * 60 + second
     return seconds if seconds <= 86_400 and minute < 60 and second <= 60 else np.nan
 
 
-def _dates(
-    date: pd.Categorical, sheet: Sheet, name: str, options: Options
-) -> tuple[np.ndarray, bool | None, bool]:
+def _dates(date: pd.Categorical, sheet: Sheet, name: str, options: Options) -> tuple[np.ndarray, bool | None, bool]:
     """Each row's date, the order of day and month if the dates prove it, and whether they lack a year."""
     written = pd.Series(date.categories)
     text = written.str.replace(
         r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b", "", regex=True
     )
-    text = text.str.replace(
-        r"[\s/.,年月日-]+|(?<=\d)(?=[a-z]{3})|(?<=[a-z]{3})(?=\d)", "-", regex=True
-    ).str.strip("-")
+    text = text.str.replace(r"[\s/.,年月日-]+|(?<=\d)(?=[a-z]{3})|(?<=[a-z]{3})(?=\d)", "-", regex=True).str.strip("-")
 
     def example(which: pd.Series) -> str:
         row = int(np.argmax(which.to_numpy()[date.codes]))
@@ -208,9 +194,7 @@ def _dates(
     )
     only_day, only_month = by_day.notna() & by_month.isna(), by_month.notna() & by_day.isna()
     if only_day.any() and only_month.any():
-        raise InputError(
-            f"{example(only_day)} has the day first, but {example(only_month)} the month. Use one order."
-        )
+        raise InputError(f"{example(only_day)} has the day first, but {example(only_month)} the month. Use one order.")
     proved = True if only_day.any() else False if only_month.any() else None
     if None not in (proved, options.dayfirst) and proved != options.dayfirst:
         flag = "--dayfirst" if options.dayfirst else "--monthfirst"
@@ -258,9 +242,7 @@ def _parse(text: pd.Series, formats: list[str]) -> pd.Series:
     for form in formats:
         parsed = pd.to_datetime(text, format=form, errors="coerce").dropna().dt.as_unit("us")
         if "%y" in form:  # a reading is never decades ahead
-            parsed = parsed.mask(
-                parsed.dt.year > pd.Timestamp.now().year + 10, parsed - pd.DateOffset(years=100)
-            )
+            parsed = parsed.mask(parsed.dt.year > pd.Timestamp.now().year + 10, parsed - pd.DateOffset(years=100))
         days[parsed.index] = parsed
         text = text.drop(parsed.index)
     return days

@@ -110,15 +110,11 @@ def _either(choice: np.ndarray, chosen: pd.Categorical, otherwise: pd.Categorica
     return spread([*chosen.categories, *otherwise.categories], codes)
 
 
-def _companions(
-    names: list[str], affix: re.Pattern[str], is_bare: Callable[[str], bool]
-) -> dict[str, list[str]]:
+def _companions(names: list[str], affix: re.Pattern[str], is_bare: Callable[[str], bool]) -> dict[str, list[str]]:
     """For each column, those named after it, as `TP_flag` is. Bare names go with a lone variable."""
     by_words = {interpret(name).quantity: name for name in names}
     by_words |= {" ".join(words(name)): name for name in names}
-    measured = [
-        name for name in names if interpret(name).indicator or interpret(name).unit or folded(name) == "value"
-    ]
+    measured = [name for name in names if interpret(name).indicator or interpret(name).unit or folded(name) == "value"]
     companions: dict[str, list[str]] = defaultdict(list)
     for name in names:
         parts = words(re.sub(r"^[rR](?=\d{5}$)", "remark p", name)) or [""]

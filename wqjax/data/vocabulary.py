@@ -100,9 +100,7 @@ _FORM_WORDS = _FORMS | {
     "nitrite": "NO2",
     "calcium carbonate": "CaCO3",
 }
-_STATED_FORM = re.compile(
-    rf"(?:(?<=[\W_])as[ _]?|(?<=g/l)[ -]+)({'|'.join(_FORM_WORDS)})(?![^\W_])|以(n|p)计"
-)
+_STATED_FORM = re.compile(rf"(?:(?<=[\W_])as[ _]?|(?<=g/l)[ -]+)({'|'.join(_FORM_WORDS)})(?![^\W_])|以(n|p)计")
 _FORM_IN_UNIT = re.compile(rf"(?<![a-z])([mun]?g)[ -]?({'|'.join(_FORMS)})(?:-([np]))?\s?/\s?l\b")
 _SERIAL_NUMBER = re.compile(r"\([^()]*s/n[^()]*\)|\(\d{4,}\)|^ch:\s?\d+\s?-")
 _BRACKETS = re.compile(r"[(\[{]([^()\[\]{}]*)[)\]}]")
@@ -139,9 +137,7 @@ def interpret(name: str, unit: str = "", code: str = "") -> Meaning:
             indicator = ""  # such as an electrode's millivolts, or chlorophyll as fluorescence
         elif form == next(iter(entry.forms), form):
             form = ""
-    return Meaning(
-        " ".join(words(text)) or folded(name), indicator, f"{unit} as {form}".strip() if form else unit
-    )
+    return Meaning(" ".join(words(text)) or folded(name), indicator, f"{unit} as {form}".strip() if form else unit)
 
 
 def _take_form(text: str) -> tuple[str, str]:
@@ -164,13 +160,9 @@ def _take_unit(text: str) -> tuple[str, str]:
     for edge in re.finditer(r"(?<=\S)[\s,_/-]+|(?<=\w)(?=[%°])", plain[:300]):
         ending = plain[edge.end() :]
         # A lone letter ends too many names (vitamin C, 105 C) to be a unit unless the rest is a temperature.
-        doubtful = (
-            len(ending) == 1 and ending in "cfk" and "temperature" not in _recognise(plain[: edge.start()])[0]
-        )
+        doubtful = len(ending) == 1 and ending in "cfk" and "temperature" not in _recognise(plain[: edge.start()])[0]
         if (unit := find_unit(ending)) and not doubtful:
-            return " ".join(
-                [plain[: edge.start()], *(found[0] for found in _BRACKETS.finditer(text))]
-            ), unit.spelling
+            return " ".join([plain[: edge.start()], *(found[0] for found in _BRACKETS.finditer(text))]), unit.spelling
     return text, ""
 
 

@@ -7,25 +7,35 @@ import time
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 
 log = logging.getLogger("wqjax")
 
 MIN_SECONDS_BETWEEN_SAVES = 3.0
 MAX_SHARE_OF_TIME = 0.03
 KEPT = 2
+DIGEST_BYTES = 32
 
 State = dict[str, np.ndarray]
 
 
 class Checkpoints:
-    """The last two states of one training, as NumPy arrays, so that they open on any devices."""
+    """The last two states of one training, from the host, so that they open on any devices.
+
+    A state is packed into one array behind its digest. With a write for each array, a full disk would leave
+    Orbax's other writes running after the first had failed.
+    """
 
     def __init__(self, folder: Path) -> None:
         import orbax.checkpoint as ocp
 
         logging.getLogger("absl").setLevel(logging.CRITICAL)
         self.folder = folder.resolve()
-        self._orbax = ocp.Checkpointer(ocp.StandardCheckpointHandler())
+        first_host = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0})
+        handler = ocp.PyTreeCheckpointHandler(
+            use_ocdbt=False, use_compression=False, multiprocessing_options=first_host
+        )
+        self._orbax = ocp.Checkpointer(handler, multiprocessing_options=first_host)
         self._next_save = time.monotonic() + MIN_SECONDS_BETWEEN_SAVES
 
     @property
@@ -33,14 +43,14 @@ class Checkpoints:
         return time.monotonic() >= self._next_save
 
     def save(self, number: int, state: State) -> None:
-        started = time.monotonic()
-        path = self.folder / str(number)
+        started, path = time.monotonic(), self.folder / str(number)
+        packed = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in state.items()})
         try:
-            self._orbax.save(path, {**state, "digest": _digest(state)}, force=True)
-        except ValueError as error:  # TensorStore reports a full disk this way
-            raise OSError(
-                f"Could not save {path}. Free some disk space, then run the same command."
-            ) from error
+            self._orbax.save(
+                path, {"state": np.frombuffer(hashlib.sha256(packed).digest() + packed, np.uint8)}, force=True
+            )
+        except (ValueError, OSError) as error:  # TensorStore reports a full disk as a ValueError
+            raise OSError(f"Could not save {path}. Free some disk space, then run the same command.") from error
         kept = [saved for saved in self._saved() if int(saved.name) <= number][:KEPT]
         for stale in set(self.folder.iterdir()) - set(kept):
             shutil.rmtree(stale, ignore_errors=True)
@@ -48,12 +58,15 @@ class Checkpoints:
         self._next_save = ended + max(MIN_SECONDS_BETWEEN_SAVES, (ended - started) / MAX_SHARE_OF_TIME)
 
     def restore(self, like: State) -> State | None:
-        """The newest state that is whole."""
+        """The newest state that is whole and has the shapes of `like`."""
+        shapes = {name: array.shape for name, array in like.items()}
         for path in self._saved():
             try:
-                state = self._orbax.restore(path, {**like, "digest": _digest({})})
-                if np.array_equal(state.pop("digest"), _digest(state)):
-                    return dict(state)
+                stored = self._orbax.restore(path)["state"].tobytes()
+                digest, packed = stored[:DIGEST_BYTES], stored[DIGEST_BYTES:]
+                state = safetensors.numpy.load(packed) if hashlib.sha256(packed).digest() == digest else {}
+                if {name: array.shape for name, array in state.items()} == shapes:
+                    return state
             except Exception:  # damage surfaces as whatever its parser raises
                 log.debug("Could not read %s", path, exc_info=True)
             log.warning("Checkpoint %s is damaged; going back to the state before it.", path)
@@ -62,10 +75,3 @@ class Checkpoints:
     def _saved(self) -> list[Path]:
         paths = [path for path in self.folder.glob("*") if path.name.isdecimal()]
         return sorted(paths, key=lambda path: -int(path.name))
-
-
-def _digest(state: State) -> np.ndarray:
-    digest = hashlib.sha256()
-    for name in sorted(state):
-        digest.update(np.ascontiguousarray(state[name]))
-    return np.frombuffer(digest.digest(), np.uint8)

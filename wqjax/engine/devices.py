@@ -13,8 +13,11 @@ import numpy as np
 import platformdirs
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from wqjax.engine.cluster import join_cluster, to_host
+
 MEMBER, BATCH = "member", "batch"
 MAX_CPU_DEVICES = 32
+MAX_CACHE_BYTES = 2**28
 # Below this, summing gradients across devices costs more than the split saves.
 MIN_ROWS_PER_DEVICE = 128
 
@@ -25,6 +28,7 @@ def available_devices() -> list[jax.Device]:
     if jax.config.values["jax_num_cpu_devices"] < 0:
         with contextlib.suppress(RuntimeError):  # the caller has already started JAX
             jax.config.update("jax_num_cpu_devices", min(joblib.cpu_count(), MAX_CPU_DEVICES))
+    join_cluster()
     use_compilation_cache()
     return jax.devices()
 
@@ -39,6 +43,7 @@ def use_compilation_cache() -> None:
         folder.chmod(0o700)
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+        jax.config.update("jax_compilation_cache_max_size", MAX_CACHE_BYTES)
 
 
 @dataclass(frozen=True)
@@ -49,25 +54,34 @@ class Layout:
     members: int
 
     @classmethod
-    def choose(cls, members: int, batch_rows: int) -> "Layout":
-        devices = available_devices()
+    def choose(cls, members: int, batch_rows: int, devices: list[jax.Device]) -> "Layout":
         across = math.ceil(members / math.ceil(members / len(devices)))
         most = max(1, min(len(devices) // across, batch_rows // MIN_ROWS_PER_DEVICE))
         split = max(count for count in range(1, most + 1) if batch_rows % count == 0)
+        if len({device.process_index for device in devices}) > 1:  # no host may be left without a part
+            split = max(count for count in range(1, split + 1) if batch_rows % count == len(devices) % count == 0)
+            across = len(devices) // split
         return cls(Mesh(np.array(devices[: across * split]).reshape(across, split), (MEMBER, BATCH)), members)
 
     def spread(self, tree: Any, spec: PartitionSpec | None = None) -> Any:
         """Put arrays with a leading member axis on the devices."""
         padding = -self.members % self.mesh.shape[MEMBER]
         padded = jax.tree.map(lambda leaf: np.concatenate([leaf, np.repeat(leaf[-1:], padding, 0)]), tree)
-        return jax.device_put(padded, NamedSharding(self.mesh, spec or PartitionSpec(MEMBER)))
+        return self._place(padded, spec or PartitionSpec(MEMBER))
 
     def replicate(self, tree: Any) -> Any:
-        return jax.device_put(tree, NamedSharding(self.mesh, PartitionSpec()))
+        return self._place(tree, PartitionSpec())
+
+    def _place(self, tree: Any, spec: PartitionSpec) -> Any:
+        sharding = NamedSharding(self.mesh, spec)
+        if sharding.is_fully_addressable:
+            return jax.device_put(tree, sharding)
+        arrays = jax.tree.map(np.asarray, tree)
+        return jax.tree.map(lambda x: jax.make_array_from_callback(x.shape, sharding, x.__getitem__, x.dtype), arrays)
 
     def collect(self, tree: Any) -> Any:
         """Bring arrays with a leading member axis back to NumPy."""
-        return jax.tree.map(lambda leaf: np.array(leaf)[: self.members], tree)
+        return jax.tree.map(lambda leaf: to_host(leaf)[: self.members], tree)
 
     def over_members(self, function: Callable[..., Any], *trees: Any) -> Any:
         """Apply `function` to each member that a device holds."""

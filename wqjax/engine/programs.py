@@ -12,15 +12,13 @@ import optax
 from jax.sharding import PartitionSpec
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from wqjax.engine.devices import BATCH, MEMBER, Layout
+from wqjax.engine.devices import BATCH, MEMBER, Layout, available_devices
 from wqjax.engine.weights import Blueprint
 from wqjax.models.dropout import Noise
 
 # (module, data, rows, noise) -> each row's summed error, and the count or weight that it stands for.
 # It must be hashable and compare by value, as plain functions and frozen dataclasses do.
-Loss = Callable[
-    [Any, Any, Int[Array, " batch"], Noise | None], tuple[Float[Array, " batch"], Float[Array, " batch"]]
-]
+Loss = Callable[[Any, Any, Int[Array, " batch"], Noise | None], tuple[Float[Array, " batch"], Float[Array, " batch"]]]
 # (module, data, rows) -> arrays with a leading row axis. Hashable, like `Loss`.
 Forward = Callable[[Any, Any, Int[Array, " batch"]], Any]
 
@@ -128,9 +126,7 @@ def _forward_program(blueprint: Blueprint, forward: Forward, layout: Layout) -> 
         return layout.over_members(member, weights, rows)
 
     inputs = (PartitionSpec(MEMBER), STEP_ROWS, PartitionSpec())
-    return jax.jit(
-        jax.shard_map(on_device, mesh=layout.mesh, in_specs=inputs, out_specs=STEP_ROWS, check_vma=False)
-    )
+    return jax.jit(jax.shard_map(on_device, mesh=layout.mesh, in_specs=inputs, out_specs=STEP_ROWS, check_vma=False))
 
 
 def run_forward(
@@ -163,7 +159,8 @@ def apply_members(
     data: Any,
     rows: Int[np.ndarray, " row"],
 ) -> Any:
-    """`forward` for every member on the same rows, of which there must be some: (member, row, ...)."""
-    layout = Layout.choose(len(weights), FORWARD_ROWS)
+    """`forward` for every member on the same rows, of which there must be some, on this host: (member, row, ...)."""
+    local = [device for device in available_devices() if device.process_index == jax.process_index()]
+    layout = Layout.choose(len(weights), FORWARD_ROWS, local)
     each = np.broadcast_to(rows, (len(weights), len(rows)))
     return run_forward(blueprint, forward, layout, layout.spread(weights), layout.replicate(data), each)

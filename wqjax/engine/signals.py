@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def deferred_stop() -> Iterator[list[int]]:
+def deferred_stop(wanted: bool) -> Iterator[list[int]]:
     """Yield the list of stop signals received so far; the first takes its usual effect on leaving."""
     received: list[int] = []
-    if threading.current_thread() is not threading.main_thread():
+    if not wanted or threading.current_thread() is not threading.main_thread():
         yield received
         return
     usual = {

@@ -2,17 +2,18 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from tqdm import tqdm
 
+from wqjax.engine import cluster
 from wqjax.engine.checkpoints import Checkpoints
-from wqjax.engine.devices import Layout
+from wqjax.engine.devices import Layout, available_devices
 from wqjax.engine.members import Member, stack_padded
 from wqjax.engine.programs import (
     PADDING,
@@ -79,23 +80,31 @@ def train(
 ) -> Outcome:
     """Train every member on `data`, a tree of arrays. With a `folder`, save there and resume from there."""
     trainer = Trainer(blueprint, loss, data, members, schedule)
-    checkpoints = Checkpoints(folder) if folder else None
-    if checkpoints and (saved := checkpoints.restore(trainer.snapshot())):
-        trainer.resume(saved)
+    checkpoints = Checkpoints(folder) if folder and cluster.leads() else None
+    saved = checkpoints.restore(trainer.blank) if checkpoints else None
+    if cluster.from_leader(saved is not None):
+        trainer.resume(cluster.from_leader(saved or trainer.blank))
         log.info("%s: resuming after step %d.", label, trainer.round * schedule.steps_per_round)
     total = max(member.rounds for member in members) * schedule.steps_per_round
     done = trainer.round * schedule.steps_per_round
     with (
-        deferred_stop() if checkpoints else nullcontext([]) as stops,
+        deferred_stop(folder is not None) as stops,
         tqdm(desc=label, total=total, initial=done, unit="step", leave=False, disable=None) as progress,
     ):
-        while trainer.active.any() and not stops:
+        while trainer.active.any():
             trainer.run_round()
             progress.update(schedule.steps_per_round)
-            if checkpoints and (checkpoints.due or stops or not trainer.active.any()):
-                checkpoints.save(trainer.round, trainer.snapshot())
-        if checkpoints and stops:
-            checkpoints.save(trainer.round, trainer.snapshot())
+            stop = cluster.greatest(max(stops, default=0))
+            if folder and (
+                cluster.from_leader(bool(checkpoints and checkpoints.due)) or stop or not trainer.active.any()
+            ):
+                snapshot = trainer.snapshot()  # every host has a part in it
+                if checkpoints:
+                    checkpoints.save(trainer.round, snapshot)
+            if stop:
+                stops.append(stop)
+                break
+        if stops:
             log.warning("Stopped and saved. The same command resumes.")
     for number in np.flatnonzero(trainer.outcome.diverged):
         log.warning("%s: member %d diverged and is left out.", label, number)
@@ -118,10 +127,8 @@ class Trainer:
     ) -> None:
         self.members, self.schedule = members, schedule
         noisy = any(member.dropout for member in members)
-        self.recipe = Recipe(
-            blueprint, loss, schedule.root, noisy, schedule.averaging, schedule.max_gradient_norm
-        )
-        self.layout = Layout.choose(len(members), schedule.batch * members[0].train_rows[0].size)
+        self.recipe = Recipe(blueprint, loss, schedule.root, noisy, schedule.averaging, schedule.max_gradient_norm)
+        self.layout = Layout.choose(len(members), schedule.batch * members[0].train_rows[0].size, available_devices())
         self.data = self.layout.replicate(data)
         self.validation_rows = stack_padded([member.validation_rows for member in members])
         self.validated = (self.validation_rows != PADDING).any(axis=1)
@@ -129,7 +136,7 @@ class Trainer:
 
         weights = np.stack([member.weights for member in members])
         zeros, counts = np.zeros_like(weights), np.zeros(len(members), np.int32)
-        self.state = self.layout.spread(Optimisation(weights, weights, zeros, zeros, counts))  # type: ignore[arg-type]
+        self.state = self.layout.spread(Optimisation._make([weights, weights, zeros, zeros, counts]))
         history = np.full((len(members), self.max_rounds.max()), np.nan)
         self.outcome = Outcome(
             weights=weights,
@@ -152,9 +159,16 @@ class Trainer:
         patient = outcome.rounds_run - outcome.best_round < (self.schedule.patience or np.inf)
         return patient & ~outcome.diverged & (outcome.rounds_run < self.max_rounds)
 
+    @property
+    def blank(self) -> dict[str, np.ndarray]:
+        """A state of the right shapes and types, without a word to the other hosts."""
+        return self._with(jax.tree.map(lambda x: np.zeros((len(self.members), *x.shape[1:]), x.dtype), self.state))
+
     def snapshot(self) -> dict[str, np.ndarray]:
-        optimisation = self.layout.collect(self.state)._asdict()
-        return vars(self.outcome) | {f"optimiser_{name}": array for name, array in optimisation.items()}
+        return self._with(self.layout.collect(self.state))
+
+    def _with(self, optimisation: Optimisation) -> dict[str, np.ndarray]:
+        return vars(self.outcome) | {f"optimiser_{name}": array for name, array in optimisation._asdict().items()}
 
     def resume(self, saved: dict[str, np.ndarray]) -> None:
         self.outcome = Outcome(**{name: np.array(saved[name]) for name in vars(self.outcome)})
@@ -181,12 +195,10 @@ class Trainer:
 
     def _advance(self, active: Bool[np.ndarray, " member"]) -> Float[np.ndarray, " member"]:
         layout, schedule = self.layout, self.schedule
-        batches = [
-            each.batches(self.round, schedule.steps_per_round, schedule.batch) for each in self.members
-        ]
+        batches = [each.batches(self.round, schedule.steps_per_round, schedule.batch) for each in self.members]
         rows, salts = layout.spread([np.stack(part) for part in zip(*batches, strict=True)], STEP_ROWS)
-        rates = np.float32([(each.learning_rate, each.weight_decay, each.dropout) for each in self.members])
-        controls = layout.spread(Controls(*rates.T, active))  # type: ignore[arg-type, call-arg, misc]
+        rates = np.array([(each.learning_rate, each.weight_decay, each.dropout) for each in self.members], np.float32)
+        controls = layout.spread(Controls._make([*rates.T, active]))
         self.state, losses = round_program(self.recipe, layout)(self.state, controls, rows, salts, self.data)
         return np.asarray(layout.collect(losses))
 

@@ -45,9 +45,7 @@ class Blueprint:
 
     def _pieces(self, weights: Any, numerics: Any) -> list[Any]:
         pieces = numerics.split(weights, np.cumsum([math.prod(shape) for shape in self.shapes[:-1]]), axis=-1)
-        return [
-            each.reshape(*weights.shape[:-1], *shape) for each, shape in zip(pieces, self.shapes, strict=True)
-        ]
+        return [each.reshape(*weights.shape[:-1], *shape) for each, shape in zip(pieces, self.shapes, strict=True)]
 
 
 def flatten(module: nnx.Module) -> Float[np.ndarray, " weight"]:

@@ -60,7 +60,7 @@ class ExperimentConfig(Entry):
             models = [{"model": each} if isinstance(each, str) else each for each in study.models] or [{}]
             entries = [Entry.resolve(shared, study._preset(each), each) for each in models]
             if all(entry.model != "persistence" for entry in entries):
-                plain = {"model": "persistence", "name": None, "seeds": 1, "grid": {}, "published": {}}
+                plain: Layer = {"model": "persistence", "name": None, "seeds": 1, "grid": {}, "published": {}}
                 entries.append(Entry.resolve(shared | plain))
             names = [entry.name or entry.model for entry in entries]
             if twice := [name for name in names if names.count(name) > 1]:

@@ -50,7 +50,7 @@ def summarise(found: Trials) -> Findings:
     if "mae" not in found.scores:
         raise InputError("No trial could be scored. Check that the test period holds observations.")
     trials = _with_ratios(found.scores)
-    published = [name for name in trials if name.startswith("published_")]
+    published = [name for name in trials.columns if name.startswith("published_")]
     by_variable = [*KEYS, "variable"]
     scores = _over_seeds(trials, by_variable, METRICS).join(
         trials.groupby(by_variable, sort=False)[["inputs", *published]].first(), on=by_variable
@@ -72,9 +72,7 @@ def summarise(found: Trials) -> Findings:
 def _with_ratios(scores: pd.DataFrame) -> pd.DataFrame:
     if scores.empty:
         return scores
-    naive_mae, naive_rmse = (
-        scores[name].replace(0, np.nan) for name in ("persistence_mae", "persistence_rmse")
-    )
+    naive_mae, naive_rmse = (scores[name].replace(0, np.nan) for name in ("persistence_mae", "persistence_rmse"))
     return scores.assign(
         mae_ratio=scores["mae"] / naive_mae,
         rmse_ratio=scores["rmse"] / naive_rmse,
@@ -94,24 +92,22 @@ def _ranking(trials: pd.DataFrame, published: list[str]) -> pd.DataFrame:
     """Ranked on validation where a study has it, so that picking the top row learns nothing from the test."""
     each_trial = [*KEYS, "seed"]
     groups = trials.groupby(each_trial, sort=False)
-    logs = np.log(trials.set_index(each_trial)[RATIOS].astype(float).clip(1e-30))
+    logs = trials.set_index(each_trial)[RATIOS].astype(float).clip(1e-30).apply(np.log)
     summed = [*SUMMED, *(name for name in published if name.removeprefix("published_") in SUMMED)]
     per_trial = pd.concat(
         [
-            np.exp(logs.groupby(each_trial, sort=False).mean()),
+            logs.groupby(each_trial, sort=False).mean().apply(np.exp),
             groups[summed].sum(min_count=1).add_prefix("sum_"),
             groups[["coverage_80", "train_seconds", "windows_per_second"]].mean(),
         ],
         axis="columns",
     )
-    table = _over_seeds(per_trial.reset_index(), KEYS, list(per_trial))
+    table = _over_seeds(per_trial.reset_index(), KEYS, list(per_trial.columns))
     table = table.drop(columns=table.filter(regex="(published.*|seconds?)_sd").columns)
     table.insert(len(KEYS), "seeds", per_trial["mae_ratio"].groupby(KEYS, sort=False).count().to_numpy())
 
     studies = table["study"]
-    validated = (
-        (table["validation_mae_ratio"].notna() | (table["seeds"] == 0)).groupby(studies).transform("all")
-    )
+    validated = (table["validation_mae_ratio"].notna() | (table["seeds"] == 0)).groupby(studies).transform("all")
     deciding = table["validation_mae_ratio"].where(validated, table["mae_ratio"])
     table.insert(1, "rank", deciding.groupby(studies).rank(method="first", na_option="bottom").astype(int))
     table["ranked_on"] = np.where(validated, "validation", "test")

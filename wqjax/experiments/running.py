@@ -14,7 +14,7 @@ from wqjax.errors import InputError
 from wqjax.experiments.config import Entry, ExperimentConfig, Layer
 from wqjax.experiments.trials import Bench, Period, Trials
 from wqjax.forecasting.backtesting import parse_time, time_before_last
-from wqjax.forecasting.ensemble import without_rates
+from wqjax.forecasting.fitting import without_rates
 from wqjax.forecasting.static import read_static
 from wqjax.storage.run_folder import fingerprint
 
@@ -35,9 +35,7 @@ class Plan:
         @functools.cache
         def read(files: tuple[str, ...], static: str | None) -> tuple[str, pd.DataFrame, pd.DataFrame]:
             if data is None and not files:
-                raise InputError(
-                    "The experiment has no data. Add data=FILE to the command, or `data:` to the config."
-                )
+                raise InputError("The experiment has no data. Add data=FILE to the command, or `data:` to the config.")
             table, facts = read_observations(list(files) if data is None else data).table, read_static(static)
             tables.extend([table, facts.reset_index()])
             return fingerprint(*tables[-2:]), table, facts
@@ -45,14 +43,10 @@ class Plan:
         steps = []
         for study, entry in config.entries():
             digest, table, facts = read(entry.data, entry.inputs.static)
-            cut = (
-                parse_time(entry.test_from) if entry.test_from else time_before_last(table, entry.test_share)
-            )
+            cut = parse_time(entry.test_from) if entry.test_from else time_before_last(table, entry.test_share)
             period = Period(f"{digest} {cut} {entry.stride}", table, facts, cut, entry.stride)
             shapes = (without_rates(entry.config_at(point)) for point in entry.points())
-            for shape in {
-                each.model_dump_json(exclude={"network", "baseline"}): each for each in shapes
-            }.values():
+            for shape in {each.model_dump_json(exclude={"network", "baseline"}): each for each in shapes}.values():
                 period.fold(shape)  # refuses what cannot run, before anything is written
             steps.append((study, entry, period))
         return cls(steps, tables)
@@ -61,11 +55,7 @@ class Plan:
     def settings(self) -> dict[str, Any]:
         """Files count by their content, and not by their paths."""
         paths: Any = {"data": True, "inputs": {"static"}}
-        return {
-            "models": [
-                [study, entry.model_dump(mode="json", exclude=paths)] for study, entry, _ in self.steps
-            ]
-        }
+        return {"models": [[study, entry.model_dump(mode="json", exclude=paths)] for study, entry, _ in self.steps]}
 
     def carry_out(self, folder: Path | None) -> Trials:
         bench, parts = Bench(folder), []

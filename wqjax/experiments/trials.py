@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from wqjax.engine import cluster
 from wqjax.forecasting.backtesting import Fold, score_groups
 from wqjax.forecasting.config import ForecastConfig
-from wqjax.forecasting.ensemble import without_rates
 from wqjax.forecasting.evaluation import scored_cells
 from wqjax.forecasting.explanation import gate_weights
+from wqjax.forecasting.fitting import without_rates
 from wqjax.forecasting.metrics import score
 from wqjax.forecasting.model import Model, fit_models
 from wqjax.forecasting.results import Tables
@@ -84,10 +85,10 @@ class Bench:
         folder = self.folder / key if self.folder else None
         if key in self.finished:
             return self.finished[key]
-        if folder and (folder / DONE).exists():
+        if folder and cluster.from_leader((folder / DONE).exists()):
             return Trials.read(folder)
         self.finished[key] = trials = _backtest(period, configs, folder / "training" if folder else None)
-        if folder:
+        if folder and cluster.leads():
             trials.write(folder)
             write_text("", folder / DONE)
             shutil.rmtree(folder / "training", ignore_errors=True)
@@ -98,16 +99,14 @@ def _backtest(period: Period, configs: list[ForecastConfig], folder: Path | None
     fold, started = period.fold(configs[0]), time.perf_counter()
     models = fit_models(configs, fold.problem, folder)
     seconds = (time.perf_counter() - started) / len(configs)
-    return Trials.joined(
-        [_examine(model, fold, period, seconds, n) for n, model in enumerate(models) if model]
-    )
+    return Trials.joined([_examine(model, fold, period, seconds, n) for n, model in enumerate(models) if model])
 
 
 def _examine(model: Model, fold: Fold, period: Period, seconds: float, trial: int) -> Trials:
     cells = scored_cells(model.predict(fold.dataset, fold.origins), fold.dataset)
     overlap = math.ceil(model.encoder.horizon / period.stride)
     scores, held_out = score(cells, ["variable"], overlap), model.validation
-    validation = (1 - held_out.set_index("variable")["skill"]) if len(held_out) else {}
+    validation = (1 - held_out.set_index("variable")["skill"]) if len(held_out) else pd.Series(dtype=float)
     scores = scores.assign(
         validation_mae_ratio=scores["variable"].map(validation),
         train_seconds=seconds,

@@ -101,9 +101,7 @@ class Timeline:
         """The running sum of the stations' mean change: one series for what the whole network does."""
         totals, counts = np.zeros((2, len(self.series), self.tasks))
         for stations in self._station_blocks():
-            changes = (
-                np.diff(self.series[:, stations, : self.tasks], axis=0) / self.scaling.change[: self.tasks]
-            )
+            changes = np.diff(self.series[:, stations, : self.tasks], axis=0) / self.scaling.change[: self.tasks]
             totals[1:] += gappy.filled(np.arcsinh(changes)).sum(axis=1, dtype=np.float64)
             counts[1:] += (changes == changes).sum(axis=1)
         return np.cumsum(totals / (counts + QUIET_STATIONS), axis=0).astype(np.float32)
@@ -134,9 +132,7 @@ class _Block:
         timeline, within = self.timeline, station - self.first
         scaling, cycle, tasks, horizon = timeline.scaling, timeline.cycle, timeline.tasks, timeline.horizon
         centre, spread, change = scaling.centre[:tasks], scaling.spread[:tasks], scaling.change[:tasks]
-        own = self.histories.summarise(
-            time, within, centre, change, round(cycle.steps) if cycle.daily else None
-        )
+        own = self.histories.summarise(time, within, centre, change, round(cycle.steps) if cycle.daily else None)
 
         paths, cycles = self.seasonal_paths(time, within, own.anchor, max(horizon, SEEN_LEADS[-1] + 1))
         paths = gappy.filled(paths / own.scale[..., None, None]).clip(-LARGEST_GUIDE, LARGEST_GUIDE)

@@ -22,9 +22,7 @@ def quantiles(values: Float[np.ndarray, "*lead n"], *levels: float) -> Float[np.
     """The midpoint of the two values around each level; NaN where there are none."""
     ordered = np.sort(values, axis=-1)
     positions = np.maximum(count(values) - 1, 0)[..., None] * np.array(levels)
-    below, above = (
-        np.take_along_axis(ordered, end(positions).astype(int), -1) for end in (np.floor, np.ceil)
-    )
+    below, above = (np.take_along_axis(ordered, end(positions).astype(int), -1) for end in (np.floor, np.ceil))
     return (below + above) / 2
 
 
@@ -32,9 +30,7 @@ def median(values: Float[np.ndarray, "*lead n"]) -> Float[np.ndarray, "*lead"]:
     return quantiles(values, 0.5)[..., 0]
 
 
-def filled(
-    values: Float[np.ndarray, "*shape"], filler: float | np.ndarray = 0.0
-) -> Float[np.ndarray, "*shape"]:
+def filled(values: Float[np.ndarray, "*shape"], filler: float | np.ndarray = 0.0) -> Float[np.ndarray, "*shape"]:
     return np.where(values == values, values, filler)
 
 

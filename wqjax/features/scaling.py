@@ -18,10 +18,12 @@ KNEE = 4.0  # in medians
 
 @dataclass(frozen=True)
 class Scaling:
-    """Attributes:
-    knee: A skewed variable is modelled as `asinh(x / knee)`: linear near zero, a logarithm far above. 0 for others.
-    centre, spread: Its usual level and range, after that transform.
-    change: The usual size of a change from one reading to the next.
+    """What is known of each series before its windows are read.
+
+    Attributes:
+        knee: A skewed variable is modelled as `asinh(x / knee)`: linear near zero, a logarithm far above. 0 for others.
+        centre, spread: Its usual level and range, after that transform.
+        change: The usual size of a change from one reading to the next.
     """
 
     knee: Float[np.ndarray, " series"]
@@ -33,9 +35,7 @@ class Scaling:
     def fit(cls, values: Float[np.ndarray, "time station series"], method: Method) -> "Scaling":
         time, stations, series = values.shape
         every = max(1, time * stations // MOST_CELLS) if method == "local" else 1
-        rows = [
-            _describe(values[:, ::every, column], values[..., column], method) for column in range(series)
-        ]
+        rows = [_describe(values[:, ::every, column], values[..., column], method) for column in range(series)]
         return cls(*np.array(rows, np.float32).T)
 
     def transform(self, values: Float[np.ndarray, "*cell series"]) -> Float[np.ndarray, "*cell series"]:
@@ -44,9 +44,7 @@ class Scaling:
             transformed[..., column] = np.arcsinh(values[..., column] / self.knee[column])
         return transformed
 
-    def restore(
-        self, values: Float[np.ndarray, "example task *rest"]
-    ) -> Float[np.ndarray, "example task *rest"]:
+    def restore(self, values: Float[np.ndarray, "example task *rest"]) -> Float[np.ndarray, "example task *rest"]:
         restored = values.copy()
         for task in np.flatnonzero(self.knee[: values.shape[1]]):
             restored[:, task] = self.knee[task] * np.sinh(values[:, task].clip(-30, 30))

@@ -15,11 +15,13 @@ LOOK_BACK = 10
 
 
 class Summary(NamedTuple):
-    """Attributes:
-    anchor: The last observed value. Models forecast the change from it.
-    scale: The unit of that change: the mean size of recent changes, plus a floor.
-    levels: Values that the series might return to, as changes in that unit.
-    unrest: How the latest changes compare with the scale.
+    """What is known of each series at an origin.
+
+    Attributes:
+        anchor: The last observed value. Models forecast the change from it.
+        scale: The unit of that change: the mean size of recent changes, plus a floor.
+        levels: Values that the series might return to, as changes in that unit.
+        unrest: How the latest changes compare with the scale.
     """
 
     anchor: Float[np.ndarray, "example task"]
@@ -90,9 +92,7 @@ class Histories:
         levels = np.stack(
             [*medians[:2], *map(tempered, medians[2:]), *smoothed, offsets[..., 1], offsets[..., 2]], axis=-1
         )
-        return Summary(
-            anchor, scale, gappy.filled(np.concatenate(context, axis=-1)), gappy.filled(levels), unrest
-        )
+        return Summary(anchor, scale, gappy.filled(np.concatenate(context, axis=-1)), gappy.filled(levels), unrest)
 
 
 def tempered(guide: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:

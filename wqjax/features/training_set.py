@@ -43,9 +43,7 @@ class TrainingSet:
             cells = np.sort(np.random.default_rng(0).choice(cells, most, replace=False))
         time, station = np.divmod(cells, present.shape[1])
         if len(np.unique(time)) < 2:
-            raise InputError(
-                "Too little history: the readings lie too far apart to learn from. Try a longer --step."
-            )
+            raise InputError("Too little history: the readings lie too far apart to learn from. Try a longer --step.")
         last_origin = max(time[min(int(len(time) * (1 - validation)), len(time) - 1)], time[0] + 1)
         return cls(timeline, time, station, int(last_origin) + 1 if validation else len(present) + 1)
 
@@ -65,19 +63,13 @@ class TrainingSet:
         # Each task's loss is put relative to persistence's, so that none drowns the others.
         misses = np.abs(self.changes(examples, np.arange(len(self.time)))).clip(max=20)
         weights = examples.weight[..., None] * (misses == misses)
-        usual = (weights * gappy.filled(misses)).sum(axis=(0, 2)) / np.maximum(
-            (weights > 0).sum(axis=(0, 2)), 1
-        )
+        usual = (weights * gappy.filled(misses)).sum(axis=(0, 2)) / np.maximum((weights > 0).sum(axis=(0, 2)), 1)
         return examples._replace(weight=(examples.weight / np.maximum(usual, 0.1)).astype(np.float32))
 
-    def changes(
-        self, examples: Examples, rows: Int[np.ndarray, " row"]
-    ) -> Float[np.ndarray, "row task lead"]:
+    def changes(self, examples: Examples, rows: Int[np.ndarray, " row"]) -> Float[np.ndarray, "row task lead"]:
         """What models should forecast for some rows; NaN at gaps and for series that are not reporting."""
         tasks = self.timeline.tasks
-        values = ahead(
-            examples.series[..., :tasks], self.time[rows], self.station[rows], examples.horizon, np.nan
-        )
+        values = ahead(examples.series[..., :tasks], self.time[rows], self.station[rows], examples.horizon, np.nan)
         changes = (values - examples.anchor[rows, :tasks, None]) / examples.scale[rows, :tasks, None]
         return np.where(examples.weight[rows, :, None] > 0, changes, np.nan)
 
@@ -85,9 +77,7 @@ class TrainingSet:
         return ahead(self.timeline.censored, self.time[rows], self.station[rows], self.timeline.horizon, 0)
 
 
-def ahead(
-    array: np.ndarray, time: np.ndarray, station: np.ndarray, horizon: int, beyond: float
-) -> np.ndarray:
+def ahead(array: np.ndarray, time: np.ndarray, station: np.ndarray, horizon: int, beyond: float) -> np.ndarray:
     """A (time, station, task) array at each example's leads, as (example, task, lead)."""
     steps = time[:, None] + np.arange(1, horizon + 1)
     values = array[steps.clip(max=len(array) - 1), station[:, None]]
@@ -96,7 +86,5 @@ def ahead(
 
 def examples_within(timeline: Timeline, memory: int) -> int:
     """How many examples, with their forecasts, fit in `memory` bytes."""
-    floats = (
-        timeline.tasks * (90 * timeline.local + 10 * timeline.horizon) + 3 * timeline.known * timeline.horizon
-    )
+    floats = timeline.tasks * (90 * timeline.local + 10 * timeline.horizon) + 3 * timeline.known * timeline.horizon
     return max(256, memory // (4 * floats))

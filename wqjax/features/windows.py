@@ -64,9 +64,7 @@ class Examples(NamedTuple):
         """Some rows with their own windows and no targets. The shapes no longer depend on the data's size."""
         steps = self.time[rows] + np.arange(1 - window, 1)[:, None]
         series = np.where(steps[..., None] < 0, np.nan, self.series[steps.clip(0), self.station[rows]])
-        by_row = jax.tree.map(
-            lambda array: array[rows], self._replace(series=None, censored=None, split=None)
-        )
+        by_row = jax.tree.map(lambda array: array[rows], self._replace(series=None, censored=None, split=None))
         time, station = np.full(len(rows), window - 1, np.int32), np.arange(len(rows), dtype=np.int32)
         return Examples(*by_row)._replace(series=series, time=time, station=station)
 
@@ -118,9 +116,7 @@ def targets(examples: Examples, rows: Int[Array, " batch"]) -> Targets:
     origin = examples.time[rows]
     steps = origin + jnp.arange(1, examples.horizon + 1)[:, None]
     values = _scaled(examples, rows, steps)[: examples.tasks].swapaxes(0, 1)
-    censored = examples.censored[steps.clip(0, len(examples.series) - 1), examples.station[rows]].swapaxes(
-        1, 2
-    )
+    censored = examples.censored[steps.clip(0, len(examples.series) - 1), examples.station[rows]].swapaxes(1, 2)
     held_out = (origin + 1 < examples.split) & (steps >= examples.split)
     usable = ~jnp.isnan(values) & ~held_out[:, None]
     return Targets(jnp.where(usable, values, 0), censored, jnp.where(usable, examples.weight[rows].T, 0))

@@ -43,9 +43,7 @@ class Fold:
     ) -> "Fold":
         first, last = table["time"].min(), table["time"].max()
         if not first < test_from <= last:
-            raise InputError(
-                f"--test-from {test_from} is outside the data. Give a time between {first} and {last}."
-            )
+            raise InputError(f"--test-from {test_from} is outside the data. Give a time between {first} and {last}.")
         past = table[table["time"] < test_from]
         problem = Problem.of(past, static, config)
         grid = problem.encoder.grid
@@ -104,9 +102,7 @@ def run_backtest(
         histories.append(model.history.assign(fold=number) if refit_every else model.history)
     tell_suspects(first.dataset)
     forecasts, cells, warnings = (pd.concat(tables, ignore_index=True) for tables in zip(*parts, strict=True))
-    results = Results(
-        forecasts, model.validation, pd.concat(histories, ignore_index=True), first.dataset.suspects
-    )
+    results = Results(forecasts, model.validation, pd.concat(histories, ignore_index=True), first.dataset.suspects)
     return (
         model,
         fold,
@@ -140,10 +136,7 @@ def with_scores(
 
 
 def score_groups(cells: pd.DataFrame, static: pd.DataFrame, overlap: int) -> pd.DataFrame:
-    grouped = [
-        cells.assign(grouping=name, group=cells["station"].map(static[name]))
-        for name in group_columns(static)
-    ]
+    grouped = [cells.assign(grouping=name, group=cells["station"].map(static[name])) for name in group_columns(static)]
     if not grouped:
         return pd.DataFrame()
     together = pd.concat(grouped, ignore_index=True)

@@ -20,9 +20,11 @@ TAIL_EVIDENCE = 50
 
 @dataclass(frozen=True)
 class Calibration:
-    """Attributes:
-    trust: The share that is kept of the forecast change from the last value.
-    stretch: The factor on each knot's distance from the median.
+    """Corrections to a model's knots.
+
+    Attributes:
+        trust: The share that is kept of the forecast change from the last value.
+        stretch: The factor on each knot's distance from the median.
     """
 
     trust: Float[np.ndarray, " task"]
@@ -46,17 +48,11 @@ class Calibration:
     ) -> "Calibration":
         """From validation rows in time order. `units` is the size of a scaled unit in the variable's own."""
         median = knots[..., MEDIAN]
-        trust = (
-            _trust(median, changes, censored, units, skewed)
-            if shrink
-            else np.ones(median.shape[1], np.float32)
-        )
+        trust = _trust(median, changes, censored, units, skewed) if shrink else np.ones(median.shape[1], np.float32)
         offsets = knots - median[..., None]
         return cls(trust, _stretch(changes - trust[:, None] * median, censored, offsets, learned_widths))
 
-    def apply(
-        self, knots: Float[np.ndarray, "row task lead knot"]
-    ) -> Float[np.ndarray, "row task lead knot"]:
+    def apply(self, knots: Float[np.ndarray, "row task lead knot"]) -> Float[np.ndarray, "row task lead knot"]:
         median = knots[..., MEDIAN, None]
         offsets = (knots - median) * self.stretch
         below = np.minimum.accumulate(offsets[..., MEDIAN::-1], axis=-1)[..., :0:-1]
@@ -79,9 +75,7 @@ def _trust(
     return np.where(cautious.min(axis=0) < 0, TRUSTS[cautious.argmin(axis=0)], usual)
 
 
-def _stretch(
-    errors: np.ndarray, censored: np.ndarray, offsets: np.ndarray, learned_widths: bool
-) -> np.ndarray:
+def _stretch(errors: np.ndarray, censored: np.ndarray, offsets: np.ndarray, learned_widths: bool) -> np.ndarray:
     """Conformal factors for all variables, then each variable, then each lead, each leaning on the one before."""
     rows, tasks, leads = errors.shape
     stretch = np.ones((tasks, leads, len(KNOTS)), np.float32)

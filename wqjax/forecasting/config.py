@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from wqjax.baselines import BASELINES, NAIVE
 from wqjax.features.scaling import Method
+from wqjax.features.windows import Framing
 from wqjax.models.sharing import SHARING
 from wqjax.models.towers import TOWERS
 from wqjax.settings import Settings
@@ -117,3 +118,7 @@ class ForecastConfig(Settings):
     def local(self) -> bool:
         """Naive forecasts start from the last value, so they take local scaling whatever the settings say."""
         return self.inputs.scaling == "local" or self.model in NAIVE
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(self.inputs.window, self.local, self.inputs.interpolate)

@@ -22,9 +22,11 @@ from wqjax.forecasting.static import StaticFeatures
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Attributes:
-    panel: The targets, then the covariates, in their own units and without sensor faults.
-    present: Where a target has a reading, even a faulty one.
+    """Data as one model sees it.
+
+    Attributes:
+        panel: The targets, then the covariates, in their own units and without sensor faults.
+        present: Where a target has a reading, even a faulty one.
     """
 
     panel: Panel
@@ -49,10 +51,12 @@ class Dataset:
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """Attributes:
-    variables: `tasks` targets, then past-only covariates, then `known` ones that are known in advance.
-    calendar: Whether training saw a whole cycle. If not, the time of year would only be extrapolated.
-    usual_range: Each variable's lowest and highest input, where outliers are to be removed.
+    """The rules that turn a table into a `Dataset`.
+
+    Attributes:
+        variables: `tasks` targets, then past-only covariates, then `known` ones that are known in advance.
+        calendar: Whether training saw a whole cycle. If not, the time of year would only be extrapolated.
+        usual_range: Each variable's lowest and highest input, where outliers are to be removed.
     """
 
     grid: Grid
@@ -68,9 +72,7 @@ class Encoder:
     static_features: StaticFeatures
 
     @classmethod
-    def fit(
-        cls, table: pd.DataFrame, static: pd.DataFrame, config: ForecastConfig
-    ) -> "tuple[Encoder, Dataset]":
+    def fit(cls, table: pd.DataFrame, static: pd.DataFrame, config: ForecastConfig) -> "tuple[Encoder, Dataset]":
         inputs, grid = config.inputs, infer_grid(table, config.step)
         targets, past, future = _roles(describe_variables(table), config)
         panel, present, suspects = _cleaned(table, grid, [*targets, *past, *future], inputs.remove_faults)
@@ -80,9 +82,7 @@ class Encoder:
             names = [variable.name for variable in (*targets, *past)]
             flat = pd.DataFrame(values[..., : len(names)].reshape(-1, len(names)), columns=names, dtype=float)
             ranking = rank_inputs(flat, inputs.select.information, inputs.select.threshold)
-            chosen = set(
-                ranking["input"][ranking["selected"] & ranking["target"].isin(names[: len(targets)])]
-            )
+            chosen = set(ranking["input"][ranking["selected"] & ranking["target"].isin(names[: len(targets)])])
             selected = {
                 "inputs.past": [each.name for each in past if each.name in chosen],
                 "inputs.select": None,
@@ -106,16 +106,12 @@ class Encoder:
     def encode(self, table: pd.DataFrame, static: pd.DataFrame) -> Dataset:
         return self._dataset(*_cleaned(table, self.grid, list(self.variables), self.remove_faults), static)
 
-    def _dataset(
-        self, panel: Panel, present: np.ndarray, suspects: pd.DataFrame, static: pd.DataFrame
-    ) -> Dataset:
+    def _dataset(self, panel: Panel, present: np.ndarray, suspects: pd.DataFrame, static: pd.DataFrame) -> Dataset:
         if not present[..., : self.tasks].any():
             names = ", ".join(variable.name for variable in self.variables[: self.tasks])
             raise InputError(f"The data has none of the model's variables: {names}. Name its columns alike.")
         cycle = Cycle.of(self.grid.seconds)
-        elapsed = (panel.times - pd.Timestamp("1970")).total_seconds().to_numpy() / (
-            DAY if cycle.daily else YEAR
-        )
+        elapsed = (panel.times - pd.Timestamp("1970")).total_seconds().to_numpy() / (DAY if cycle.daily else YEAR)
         timeline = Timeline(
             series=self.scaling.transform(_within(panel.values, self.usual_range)),
             censored=np.ascontiguousarray(panel.censored[..., : self.tasks]),
@@ -170,9 +166,7 @@ def _cleaned(
     return replace(panel, values=sound), panel.mask, list_suspects(panel, faults)
 
 
-def _usual_range(
-    values: Float[np.ndarray, "*cell series"], deviations: float | None
-) -> list[list[float]] | None:
+def _usual_range(values: Float[np.ndarray, "*cell series"], deviations: float | None) -> list[list[float]] | None:
     if deviations is None:
         return None
     columns = values.reshape(-1, values.shape[-1]).T.astype(np.float64)
@@ -192,6 +186,4 @@ def _usual_horizon(grid: Grid) -> int:
     """A day of sub-daily steps, a week of days, four weeks or three months."""
     if grid.seconds < DAY:
         return min(DAY // grid.seconds, 48)
-    return max(
-        1, (WEEK if grid.seconds < WEEK else 4 * WEEK if not grid.months else 3 * MONTH) // grid.seconds
-    )
+    return max(1, (WEEK if grid.seconds < WEEK else 4 * WEEK if not grid.months else 3 * MONTH) // grid.seconds)

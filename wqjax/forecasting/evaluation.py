@@ -64,9 +64,7 @@ def warning_cells(
 
 def _ahead(array: np.ndarray, prediction: Prediction, dataset: Dataset, beyond: float) -> np.ndarray:
     _, tasks, horizon, _ = prediction.knots.shape
-    return ahead(
-        array[..., :tasks], prediction.origin - dataset.first_index, prediction.station, horizon, beyond
-    )
+    return ahead(array[..., :tasks], prediction.origin - dataset.first_index, prediction.station, horizon, beyond)
 
 
 def _last_values(prediction: Prediction, dataset: Dataset) -> Float[np.ndarray, "example task"]:

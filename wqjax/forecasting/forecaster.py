@@ -96,9 +96,7 @@ class Forecaster:
         return self._fitted
 
 
-def fit_model(
-    config: ForecastConfig, problem: Problem, folder: Path | None, start: Model | None = None
-) -> Model:
+def fit_model(config: ForecastConfig, problem: Problem, folder: Path | None, start: Model | None = None) -> Model:
     encoder, names = problem.encoder, [variable.name for variable in problem.encoder.variables]
     covariates = f"; covariates: {', '.join(names[encoder.tasks :])}" if len(names) > encoder.tasks else ""
     targets = counted(encoder.tasks, "variable")
@@ -119,8 +117,6 @@ def fit_model(
 def with_outputs(model: Model, static: StaticSource, settings: Mapping[str, Any]) -> Model:
     """The model with other limits or quantiles, and with the facts of new stations."""
     if fixed := set(settings) - OUTPUT_SETTINGS:
-        raise InputError(
-            f"{min(fixed)} is fixed when a model is fitted. Only {sorted(OUTPUT_SETTINGS)} can change."
-        )
+        raise InputError(f"{min(fixed)} is fixed when a model is fitted. Only {sorted(OUTPUT_SETTINGS)} can change.")
     facts = model.static if static is None else read_static(static).combine_first(model.static)
     return replace(model, config=ForecastConfig.resolve(model.config, settings), static=facts)

@@ -27,9 +27,7 @@ class Limit:
     upper: float | None = None
 
     def __and__(self, other: "Limit") -> "Limit":
-        lowers, uppers = (
-            [end for end in ends if end is not None] for ends in zip(self.ends, other.ends, strict=True)
-        )
+        lowers, uppers = ([end for end in ends if end is not None] for ends in zip(self.ends, other.ends, strict=True))
         return Limit(max(lowers, default=None), min(uppers, default=None))
 
     @property
@@ -37,9 +35,7 @@ class Limit:
         return self.lower, self.upper
 
     def __str__(self) -> str:
-        return " and ".join(
-            f"{sign} {end:g}" for sign, end in zip("≥≤", self.ends, strict=True) if end is not None
-        )
+        return " and ".join(f"{sign} {end:g}" for sign, end in zip("≥≤", self.ends, strict=True) if end is not None)
 
     def broken_by(self, values: Float[np.ndarray, "*shape"]) -> Bool[np.ndarray, "*shape"]:
         lower = -np.inf if self.lower is None else self.lower
@@ -47,9 +43,7 @@ class Limit:
         return (values < values.dtype.type(lower)) | (values > values.dtype.type(upper))
 
 
-def resolve_limits(
-    texts: Sequence[str], variables: Sequence[Variable], water_body: WaterBody
-) -> dict[int, Limit]:
+def resolve_limits(texts: Sequence[str], variables: Sequence[Variable], water_body: WaterBody) -> dict[int, Limit]:
     """The limit of each variable that has one, from texts such as `DO>=5`, `6<=pH<=9` or the class `III`."""
     limits: dict[int, Limit] = {}
     for text in texts:
@@ -69,9 +63,7 @@ def names_a_class(texts: Sequence[str]) -> bool:
     return any(_CLASS.fullmatch(text) for text in texts)
 
 
-def breach_chances(
-    prediction: Prediction, limits: dict[int, Limit]
-) -> Float[np.ndarray, "example task lead"]:
+def breach_chances(prediction: Prediction, limits: dict[int, Limit]) -> Float[np.ndarray, "example task lead"]:
     chances = np.full(prediction.knots.shape[:-1], np.nan)
     for task, limit in limits.items():
         chances[:, task] = prediction.chance_outside(task, *limit.ends)
@@ -111,6 +103,4 @@ def _graded(variables: Sequence[Variable], water_body: WaterBody) -> dict[str, i
 
 def _in_own_unit(variable: Variable, ends: tuple[float | None, float | None], unit: str | None) -> Limit:
     """Without a `unit`, the ends are in the indicator's usual one."""
-    return Limit(
-        *(None if e is None else float(convert(e, unit, variable.unit, variable.indicator)) for e in ends)
-    )
+    return Limit(*(None if e is None else float(convert(e, unit, variable.unit, variable.indicator)) for e in ends))

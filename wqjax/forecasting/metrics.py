@@ -48,7 +48,7 @@ def score(cells: pd.DataFrame, by: Sequence[str], overlap: int = 1) -> pd.DataFr
         "r2": correlation**2,
         "nse": 1 - mse / variance,
         "kge": 1 - np.sqrt(sum((term - 1) ** 2 for term in kge_terms)),
-        "pinball": sum(mean(np.maximum(q * e, (q - 1) * e)) for q, e in misses.items()) / len(misses),  # type: ignore[arg-type]
+        "pinball": sum(mean(np.maximum(q * e, (q - 1) * e)) for q, e in misses.items()) / len(misses),
         "coverage_80": mean((misses[0.1] >= 0) & (misses[0.9] <= 0)),
         "persistence_mae": naive_mae,
         "persistence_rmse": np.sqrt(mean(naive**2)),
@@ -89,13 +89,9 @@ def _skill_interval(
     if count < 2 * length:
         return np.full(groups, np.nan), np.full(groups, np.nan)
     starts = np.random.default_rng(0).integers(count, size=(RESAMPLES, math.ceil(count / length), 1))
-    draws = np.stack(
-        [np.bincount(drawn.ravel() % count, minlength=count) for drawn in starts + np.arange(length)]
-    )
+    draws = np.stack([np.bincount(drawn.ravel() % count, minlength=count) for drawn in starts + np.arange(length)])
     cell = position * groups + group
-    ours, theirs = (
-        draws @ np.bincount(cell, each, count * groups).reshape(count, groups) for each in (errors, naive)
-    )
+    ours, theirs = (draws @ np.bincount(cell, each, count * groups).reshape(count, groups) for each in (errors, naive))
     skills = 1 - ours / np.where(theirs > 0, theirs, np.nan)
     low, high = gappy.quantiles(skills.T, (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2).T
     return low, high

@@ -16,12 +16,13 @@ from wqjax.data import find_variable
 from wqjax.features.seasons import Cycle
 from wqjax.features.summaries import LOOK_BACK
 from wqjax.features.training_set import TrainingSet, examples_within
-from wqjax.features.windows import Examples, Framing
+from wqjax.features.windows import Examples
 from wqjax.forecasting.calibration import Calibration
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.encoding import Dataset, Encoder
-from wqjax.forecasting.ensemble import Ensemble, design, fit_ensembles
+from wqjax.forecasting.ensemble import Ensemble
 from wqjax.forecasting.evaluation import scored_cells
+from wqjax.forecasting.fitting import fit_ensembles
 from wqjax.forecasting.limits import resolve_limits
 from wqjax.forecasting.metrics import score
 from wqjax.forecasting.prediction import Prediction
@@ -43,9 +44,7 @@ class Problem:
         cls, table: pd.DataFrame, static: pd.DataFrame, config: ForecastConfig, encoder: Encoder | None = None
     ) -> "Problem":
         """With an `encoder`, as in fine-tuning, nothing about the data's shape is learned again."""
-        encoder, dataset = (
-            (encoder, encoder.encode(table, static)) if encoder else Encoder.fit(table, static, config)
-        )
+        encoder, dataset = (encoder, encoder.encode(table, static)) if encoder else Encoder.fit(table, static, config)
         resolve_limits(config.limits, dataset.targets, config.water_body)
         for name in config.network.towers:
             find_variable(dataset.targets, name)
@@ -56,9 +55,11 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Attributes:
-    validation: Scores by variable on the validation rows, from before the model had trained on them.
-    history: The losses of each member and round.
+    """A predictor with its settings, encoder and calibration.
+
+    Attributes:
+        validation: Scores by variable on the validation rows, from before the model had trained on them.
+        history: The losses of each member and round.
     """
 
     config: ForecastConfig
@@ -76,9 +77,7 @@ class Model:
         reporting = np.stack([dataset.present[steps].any(axis=0) for steps in recent])
         origin, station = np.nonzero(reporting.any(axis=2))
         time, timeline = origins[origin], dataset.timeline
-        knots = np.empty(
-            (len(time), timeline.tasks, timeline.horizon, self.calibration.stretch.shape[-1]), np.float32
-        )
+        knots = np.empty((len(time), timeline.tasks, timeline.horizon, self.calibration.stretch.shape[-1]), np.float32)
         by_station, most = np.argsort(station, kind="stable"), examples_within(timeline, PREDICTION_BYTES)
         for first in range(0, len(time), most):
             rows = by_station[first : first + most]
@@ -87,9 +86,7 @@ class Model:
         return _prediction(dataset, time, station, reporting[origin, station], knots)
 
     def in_own_units(self, knots: np.ndarray, examples: Examples, rows: np.ndarray) -> np.ndarray:
-        anchor, scale = (
-            each[rows, : examples.tasks, None, None] for each in (examples.anchor, examples.scale)
-        )
+        anchor, scale = (each[rows, : examples.tasks, None, None] for each in (examples.anchor, examples.scale))
         return self.encoder.scaling.restore(anchor + scale * self.calibration.apply(knots))
 
 
@@ -101,32 +98,24 @@ def fit_models(
 ) -> list[Model | None]:
     """A model for each config, or None where training diverged. Configs differ only in seed and rates."""
     first, training = configs[0], problem.training
-    framing = framing_of(first)
     fits: Sequence[Fit | None]
     if first.model in NAIVE:
         naive, rows = Naive(first.model, training.timeline.cycle), training.validation_rows
         fits = [Fit(naive, naive.predict(training.examples)[rows] if len(rows) else None)] * len(configs)
     elif first.model in LEARNED:
-        fits = [
-            fit_tabular(c.model, training, framing, c.baseline, c.seed, c.training.refit) for c in configs
-        ]
+        fits = [fit_tabular(c.model, training, c.framing, c.baseline, c.seed, c.training.refit) for c in configs]
     else:
-        architecture = design(first, problem.dataset.targets, training, framing)
         earlier = start.predictor if start and isinstance(start.predictor, Ensemble) else None
-        fits = fit_ensembles(configs, architecture, framing, training, folder, earlier)
-    return [fit and _calibrated(config, problem, fit) for config, fit in zip(configs, fits, strict=True)]
-
-
-def framing_of(config: ForecastConfig) -> Framing:
-    return Framing(config.inputs.window, config.local, config.inputs.interpolate)
+        fits = fit_ensembles(configs, problem.dataset.targets, training, folder, earlier)
+    return [_calibrated(config, problem, fit) if fit else None for config, fit in zip(configs, fits, strict=True)]
 
 
 def load_predictor(folder: Path, config: ForecastConfig, encoder: Encoder) -> Predictor:
     if config.model in NAIVE:
         return Naive(config.model, Cycle.of(encoder.grid.seconds))
     if config.model in LEARNED:
-        return Tabular.load(folder, framing_of(config), encoder.tasks)
-    return Ensemble.load(folder, framing_of(config))
+        return Tabular.load(folder, config.framing, encoder.tasks)
+    return Ensemble.load(folder, config.framing)
 
 
 def _calibrated(config: ForecastConfig, problem: Problem, fit: Fit) -> Model:
@@ -160,9 +149,7 @@ def _calibrated(config: ForecastConfig, problem: Problem, fit: Fit) -> Model:
     held_out = _prediction(
         problem.dataset, training.time[rows], training.station[rows], examples.weight[rows] > 0, knots
     )
-    return replace(
-        model, validation=score(scored_cells(held_out, problem.dataset), ["variable"], encoder.horizon)
-    )
+    return replace(model, validation=score(scored_cells(held_out, problem.dataset), ["variable"], encoder.horizon))
 
 
 def _prediction(

@@ -35,9 +35,7 @@ class Objective:
         if self.squared:
             errors = miss(knots[MEDIAN], wanted.value, wanted.censored) ** 2
         else:
-            errors = pinball(miss(knots, wanted.value, wanted.censored), KNOTS[:, None, None, None]).mean(
-                axis=0
-            )
+            errors = pinball(miss(knots, wanted.value, wanted.censored), KNOTS[:, None, None, None]).mean(axis=0)
         return (errors * wanted.weight).sum(axis=(0, 1)), wanted.weight.sum(axis=(0, 1))
 
     def _rounded(self, tree: Any) -> Any:

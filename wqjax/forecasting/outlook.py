@@ -40,15 +40,13 @@ def look_ahead(model: Model, dataset: Dataset) -> tuple[Prediction, Results]:
         dataset.suspects,
         left_out=left_out,
         risks=risks(forecasts, dataset.targets, limits) if limits else pd.DataFrame(),
-        classes=likely_classes(prediction, config.water_body)
-        if names_a_class(config.limits)
-        else pd.DataFrame(),
+        classes=likely_classes(prediction, config.water_body) if names_a_class(config.limits) else pd.DataFrame(),
     )
 
 
 def tell_suspects(dataset: Dataset) -> None:
     if len(suspects := dataset.suspects):
-        worst = suspects.loc[suspects["value"].abs().idxmax()]
+        worst = suspects.iloc[int(suspects["value"].abs().argmax())]
         example = f"{worst['variable']} = {worst['value']:g} at {worst['station']}, {worst['time']}"
         log.info("Set aside %s, such as %s.", counted(len(suspects), "suspect value"), example)
 
@@ -56,15 +54,13 @@ def tell_suspects(dataset: Dataset) -> None:
 def _left_out(dataset: Dataset) -> pd.DataFrame:
     """Series that have stopped, and stations without a reading of any target."""
     panel, present = dataset.panel, dataset.present[: dataset.last_step + 1]
-    seen = present.any(axis=0)
+    seen = np.asarray(present.any(axis=0))
     age = np.where(seen, present[::-1].argmax(axis=0), LOOK_BACK)
     station, task = np.nonzero((age >= LOOK_BACK) & (seen | ~seen.any(axis=1, keepdims=True)))
     columns = {
         "station": np.array(panel.stations)[station],
         "variable": np.array([variable.name for variable in dataset.targets])[task],
-        "last_reading": panel.times[(dataset.last_step - age[station, task]).clip(0)].where(
-            seen[station, task]
-        ),
+        "last_reading": panel.times[(dataset.last_step - age[station, task]).clip(0)].where(seen[station, task]),
     }
     return pd.DataFrame(columns)
 
@@ -77,15 +73,11 @@ def _tell(dataset: Dataset, forecasts: pd.DataFrame, left_out: pd.DataFrame) -> 
     log.info("Forecast %s, %s.", counted(len(stations), "station"), span)
     reason = f"no reading in the last {LOOK_BACK} steps"
     if stopped := sorted(set(panel.stations) - stations):
-        log.info(
-            "Left out %s with %s: %s", counted(len(stopped), "station"), reason, some_of(stopped, MOST_NAMED)
-        )
+        log.info("Left out %s with %s: %s", counted(len(stopped), "station"), reason, some_of(stopped, MOST_NAMED))
     if len(partly := left_out[left_out["station"].isin(stations)]):
         names = list(partly["variable"] + " at " + partly["station"])
         log.info("Left out %d other series with %s: %s", len(names), reason, some_of(names, 8))
-    if absent := [
-        each.name for each, any_ in zip(panel.variables, panel.mask.any(axis=(0, 1)), strict=True) if not any_
-    ]:
+    if absent := [panel.variables[column].name for column in np.flatnonzero(~panel.mask.any(axis=(0, 1)))]:
         log.warning("The data has no usable %s, which the model was trained with.", ", ".join(absent))
     coming = panel.values[dataset.last_step + 1 :][: timeline.horizon]
     for column in range(len(panel.variables) - timeline.known, len(panel.variables)):

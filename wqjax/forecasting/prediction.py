@@ -39,9 +39,7 @@ class Prediction:
         lower, upper = np.array([physical_range(variable) for variable in self.variables]).T[..., None]
         return rounded(low + share * (high - low)).clip(lower, upper)
 
-    def chance_outside(
-        self, task: int, lower: float | None, upper: float | None
-    ) -> Float[np.ndarray, "example lead"]:
+    def chance_outside(self, task: int, lower: float | None, upper: float | None) -> Float[np.ndarray, "example lead"]:
         """The chance of a value below `lower` or above `upper`; NaN where the series is not forecast."""
         least, most = physical_range(self.variables[task])
         chance = np.zeros(self.knots[:, task].shape[:-1])
@@ -87,9 +85,7 @@ def physical_range(variable: Variable) -> tuple[float, float]:
     )
 
 
-def rounded(
-    values: Float[np.ndarray, "*shape"], digits: int = SIGNIFICANT_DIGITS
-) -> Float[np.ndarray, "*shape"]:
+def rounded(values: Float[np.ndarray, "*shape"], digits: int = SIGNIFICANT_DIGITS) -> Float[np.ndarray, "*shape"]:
     """To significant digits, as float64, so that a float32 7.9 is written 7.9."""
     values = np.asarray(values, np.float64)
     places = digits - 1 - np.floor(np.log10(np.where(np.abs(values) > 1e-30, np.abs(values), 1)))

@@ -47,7 +47,8 @@ def start_from_prior(network: Network, number: int) -> Float[np.ndarray, " weigh
     named = blueprint.named(flatten(network)[None])
     for name, learned in _weights().items():
         named[name] = np.zeros_like(named[name])
-        named[name][(0, slice(None), *map(slice, learned.shape[2:]))] = learned[number % MEMBERS]
+        known = tuple(map(slice, (None, None, *learned.shape[2:])))
+        named[name][known] = learned[number % MEMBERS]
     return np.asarray(blueprint.joined(named)[0])
 
 
@@ -101,9 +102,7 @@ def _simulated(random: np.random.Generator, seconds: int, steps: int, series: in
 
 def _joined(parts: list[Examples]) -> Examples:
     steps = max(len(part.series) for part in parts)
-    padded = [
-        np.pad(p.series, ((0, steps - len(p.series)), (0, 0), (0, 0)), constant_values=np.nan) for p in parts
-    ]
+    padded = [np.pad(p.series, ((0, steps - len(p.series)), (0, 0), (0, 0)), constant_values=np.nan) for p in parts]
     series = np.concatenate(padded, axis=1)
     firsts = np.cumsum([0] + [each.shape[1] for each in padded[:-1]], dtype=np.int32)
     rows = [

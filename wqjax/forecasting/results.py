@@ -29,9 +29,7 @@ class Tables:
     @classmethod
     def read(cls, folder: Path) -> Self:
         paths = {name: folder / file for name, file in cls.files().items()}
-        return cls(
-            **{name: read_table(path) if path.exists() else pd.DataFrame() for name, path in paths.items()}
-        )
+        return cls(**{name: read_table(path) if path.exists() else pd.DataFrame() for name, path in paths.items()})
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,9 +40,7 @@ def chosen_inputs(weights: pd.Series, threshold: float) -> list[str]:
     return list(kept.sort_values(ascending=False, kind="stable").index)
 
 
-def rank_inputs(
-    values: pd.DataFrame, information: Information = "cv", threshold: float = 0.01
-) -> pd.DataFrame:
+def rank_inputs(values: pd.DataFrame, information: Information = "cv", threshold: float = 0.01) -> pd.DataFrame:
     """A row for each target and input among the columns of `values`, which may have gaps."""
     weights = {"cv": as_weights(variation(values)), "entropy": as_weights(divergence(values))}
     correlations = values.corr(min_periods=3)
@@ -75,6 +73,4 @@ def rank_table(
     ranking = rank_inputs(pd.DataFrame(sound, columns=names, dtype=float), information, threshold)
     if target is None:
         return ranking, ranking
-    return ranking, ranking[ranking["target"] == names[find_variable(panel.variables, target)]].reset_index(
-        drop=True
-    )
+    return ranking, ranking[ranking["target"] == names[find_variable(panel.variables, target)]].reset_index(drop=True)

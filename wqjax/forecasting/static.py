@@ -34,9 +34,7 @@ def read_static(source: str | Path | pd.DataFrame | None) -> pd.DataFrame:
     table = table[table[key] != ""].drop_duplicates().set_index(key).rename_axis("station")
     if table.index.has_duplicates:
         twice = table.index[table.index.duplicated()][0]
-        raise InputError(
-            f"{sheet.place} has different rows for station {twice}. Keep one row for each station."
-        )
+        raise InputError(f"{sheet.place} has different rows for station {twice}. Keep one row for each station.")
     return table
 
 

@@ -43,9 +43,7 @@ def save_model(model: Model, latest: Prediction, run: Path) -> None:
 def load_model(run: Path) -> tuple[Model, Prediction]:
     folder = run / MODEL_FOLDER
     if not (folder / DESCRIPTION).is_file():
-        raise InputError(
-            f"{run} holds no finished model. Give the --out folder of a finished forecast or backtest."
-        )
+        raise InputError(f"{run} holds no finished model. Give the --out folder of a finished forecast or backtest.")
     stored = read_versioned(folder / DESCRIPTION)
     try:
         for name, digest in stored["digests"].items():
@@ -59,15 +57,11 @@ def load_model(run: Path) -> tuple[Model, Prediction]:
             config, encoder, static, load_predictor(folder, config, encoder), calibration, validation, history
         )
         latest = [arrays[name] for name in LATEST_ARRAYS]
-        return model, Prediction(
-            encoder.grid, tuple(stored["stations"]), encoder.variables[: encoder.tasks], *latest
-        )
+        return model, Prediction(encoder.grid, tuple(stored["stations"]), encoder.variables[: encoder.tasks], *latest)
     except (InputError, ImportError):
         raise
     except Exception as error:  # damage surfaces as whatever its parser raises
-        raise InputError(
-            f"The model in {folder} is damaged ({error}). Restore it or fit it again."
-        ) from error
+        raise InputError(f"The model in {folder} is damaged ({error}). Restore it or fit it again.") from error
 
 
 def _as_json(table: pd.DataFrame) -> dict[str, Any]:

@@ -13,9 +13,7 @@ SCALE = 1.732
 MIN_VARIABLES = MIN_SAMPLES = 4
 
 
-def excursions(
-    values: Float[np.ndarray, " sample"], lower: float, upper: float
-) -> Float[np.ndarray, " sample"]:
+def excursions(values: Float[np.ndarray, " sample"], lower: float, upper: float) -> Float[np.ndarray, " sample"]:
     """By what factor, less one, each value breaks its range: 0 within it, and infinite across a zero."""
     with np.errstate(divide="ignore", invalid="ignore"):
         above, below = values / upper - 1, np.where(values > 0, lower / values - 1, np.inf)

@@ -115,19 +115,13 @@ class Samples:
 
     def _choose(self, indicator: str, name: str) -> Variable:
         if indicator not in INDICATORS:
-            raise InputError(
-                f"--use: {indicator!r} is not an indicator. Choose from {', '.join(INDICATORS)}."
-            )
+            raise InputError(f"--use: {indicator!r} is not an indicator. Choose from {', '.join(INDICATORS)}.")
         variable = self.variables[find_variable(self.variables, name)]
         labels = {"variable": variable.name, "indicator": indicator, "unit": variable.unit or ""}
-        return describe_variables(pd.DataFrame({"value": self._values[self._rows[variable.name]], **labels}))[
-            0
-        ]
+        return describe_variables(pd.DataFrame({"value": self._values[self._rows[variable.name]], **labels}))[0]
 
 
-def listing(
-    flags: Mapping[str, Bool[np.ndarray, " sample"]] | pd.DataFrame, separator: str = "; "
-) -> pd.Series:
+def listing(flags: Mapping[str, Bool[np.ndarray, " sample"]] | pd.DataFrame, separator: str = "; ") -> pd.Series:
     """For each sample, the texts whose flag is raised. Each distinct combination is joined only once."""
     table = pd.DataFrame(flags)
     combination = table.groupby(list(table), sort=False).ngroup()

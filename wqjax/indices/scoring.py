@@ -49,8 +49,7 @@ def score(
     settings = IndexSettings.resolve({"scheme": scheme, **options})
     if (scheme == "ccme") != bool(objectives):
         raise InputError(
-            "CCME, and only CCME, takes objectives: "
-            'use --scheme ccme with --objective "DO>=5" or --objectives FILE.'
+            'CCME, and only CCME, takes objectives: use --scheme ccme with --objective "DO>=5" or --objectives FILE.'
         )
     for name in options:
         if (owner := SCHEME_OF_SETTING.get(name, scheme)) != scheme:
@@ -72,9 +71,7 @@ def doe_readings(samples: Samples, settings: IndexSettings) -> tuple[dict[str, R
 
 def score_doe(samples: Samples, settings: IndexSettings) -> pd.DataFrame:
     readings, reasons = doe_readings(samples, settings)
-    parts = doe.sub_indices(
-        np.column_stack([each.counted(settings.non_detects) for each in readings.values()])
-    )
+    parts = doe.sub_indices(np.column_stack([each.counted(settings.non_detects) for each in readings.values()]))
     official = settings.rounding == "official"
     parts = doe.round_half_up(parts) if official else parts
     index = doe.round_half_up(doe.combine(parts)) if official else doe.combine(parts)
@@ -138,8 +135,7 @@ def score_ccme(samples: Samples, objectives: Sequence[Objective], settings: Inde
         excursions[name] = np.maximum(excursion, excursions.get(name, 0))
         for text, raised in {
             f"{name} has non-detects": reading.censored < 0,
-            f"{name} has a detection limit above its objective": (reading.censored < 0)
-            & (reading.values > upper),
+            f"{name} has a detection limit above its objective": (reading.censored < 0) & (reading.values > upper),
             f"{name} has > bounds": reading.censored > 0,
             f"{name} has impossible values, left out": reading.impossible,
             f"{name} fails across a zero, so F3 is 100": np.isinf(excursion),
@@ -154,9 +150,7 @@ def score_ccme(samples: Samples, objectives: Sequence[Objective], settings: Inde
     tests = pd.DataFrame(excursions)
     table = ccme.summarise(tests, groups)
     raised = pd.DataFrame(flags).groupby(groups).any()
-    raised[f"fewer than {ccme.MIN_VARIABLES} variables sampled {ccme.MIN_SAMPLES} times"] = ~table.pop(
-        "enough"
-    )
+    raised[f"fewer than {ccme.MIN_VARIABLES} variables sampled {ccme.MIN_SAMPLES} times"] = ~table.pop("enough")
     return table.reset_index().assign(failed=listing((tests > 0).groupby(groups).any()), note=listing(raised))
 
 
@@ -177,8 +171,7 @@ def _oxygen(samples: Samples, settings: IndexSettings) -> tuple[dict[str, Readin
     }
     obstacles = {
         "no temperature to work it out from DO": ~amount.absent & temperature.absent,
-        "temperature or salinity outside the range of the solubility formula": ~temperature.absent
-        & np.isnan(full),
+        "temperature or salinity outside the range of the solubility formula": ~temperature.absent & np.isnan(full),
     }
     return readings, obstacles
 
@@ -191,12 +184,9 @@ def _require_doe_inputs(samples: Samples) -> None:
         return
     hints = {
         "DO-sat": " (oxygen as % saturation, or in mg/L with the temperature)",
-        "COD": " (the permanganate index, CODMn, is another test and cannot stand in)"
-        * bool(samples.holding("CODMn")),
+        "COD": " (the permanganate index, CODMn, is another test and cannot stand in)" * bool(samples.holding("CODMn")),
     }
-    raise _lacking(
-        samples, "The DOE index needs " + ", ".join(name + hints.get(name, "") for name in lacking)
-    )
+    raise _lacking(samples, "The DOE index needs " + ", ".join(name + hints.get(name, "") for name in lacking))
 
 
 def _lacking(samples: Samples, need: str) -> InputError:
@@ -212,9 +202,7 @@ def _beyond_bounds(reading: Reading, non_detects: NonDetects) -> Float[np.ndarra
 
 def _bounds(readings: Mapping[str, Reading]) -> pd.Series:
     signs = {"<": -1, ">": 1}
-    return listing(
-        {name + text: each.censored == signs[text] for name, each in readings.items() for text in signs}
-    )
+    return listing({name + text: each.censored == signs[text] for name, each in readings.items() for text in signs})
 
 
 def _gaps(readings: Mapping[str, Reading]) -> Flags:

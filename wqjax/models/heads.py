@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 from wqjax.models.layers import TaskDense
 
 # The quantile levels that every model gives. Other levels are interpolated between them.
-KNOTS = np.float32([0.025, 0.1, 0.3, 0.5, 0.7, 0.9, 0.975])
+KNOTS = np.array([0.025, 0.1, 0.3, 0.5, 0.7, 0.9, 0.975], np.float32)
 MEDIAN = len(KNOTS) // 2
 # The knots of a logistic distribution whose mean absolute deviation is 1.
 UNIT_KNOTS = (np.log(KNOTS / (1 - KNOTS)) / np.log(4)).astype(np.float32)
@@ -22,7 +22,7 @@ GUIDE_GAIN = 0.3
 def lead_curves(horizon: int) -> Float[np.ndarray, "curve lead"]:
     """Every output is a blend of these, so the weights are the same at any horizon."""
     later = np.arange(horizon)
-    return np.float32([np.ones(horizon), np.exp(-later), later / (later + 5) - 0.3])  # type: ignore[arg-type, return-value]
+    return np.array([np.ones(horizon), np.exp(-later), later / (later + 5) - 0.3], np.float32)
 
 
 def knots_around(point: Any) -> Any:

@@ -1,7 +1,7 @@
 """The forecasting network: a sharing structure, a tower for each task, and a head."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,7 +12,7 @@ from wqjax.models.dropout import Noise
 from wqjax.models.heads import DirectHead, GuidedHead
 from wqjax.models.layers import TaskMLP
 from wqjax.models.sharing import SHARING
-from wqjax.models.towers import TOWERS
+from wqjax.models.towers import TOWERS, Tower
 
 
 class Inputs(NamedTuple):
@@ -32,11 +32,13 @@ class Inputs(NamedTuple):
 
 @dataclass(frozen=True)
 class Architecture:
-    """Attributes:
-    towers: The kind and depth of each task's tower.
-    summaries: The number of context and extra features.
-    tied: Tasks share their kernels and keep their own biases.
-    own_heads: Tied tasks also get a head each, so that a covariate can push them different ways.
+    """The sizes and kinds of a network's parts.
+
+    Attributes:
+        towers: The kind and depth of each task's tower.
+        summaries: The number of context and extra features.
+        tied: Tasks share their kernels and keep their own biases.
+        own_heads: Tied tasks also get a head each, so that a covariate can push them different ways.
     """
 
     sharing: str
@@ -65,19 +67,17 @@ class Network(nnx.Module):
             tuple(task for task, tower in enumerate(shape.towers) if tower == distinct)
             for distinct in dict.fromkeys(shape.towers)
         )
-        self.sharing, self.towers, self.joins = nnx.Dict(), nnx.List(), nnx.Dict()
+        self.sharing: nnx.Dict[Any] = nnx.Dict()
+        self.towers: nnx.List[Tower] = nnx.List()
+        self.joins: nnx.Dict[TaskMLP] = nnx.Dict()
         for number, group in enumerate(self.groups):
             kind, depth = shape.towers[group[0]]
             view = "steps" if TOWERS[kind].reads_sequence else "flat"
             if view not in self.sharing:
-                inputs = (
-                    shape.channels if view == "steps" else shape.window * shape.channels + shape.summaries
-                )
+                inputs = shape.channels if view == "steps" else shape.window * shape.channels + shape.summaries
                 self.sharing[view] = SHARING[shape.sharing](tasks, inputs, width, tied=tied, rng=rng)
             outputs = self.sharing[view].outputs
-            self.towers.append(
-                TOWERS[kind](len(group), outputs, width, depth, shape.window, tied=tied, rng=rng)
-            )
+            self.towers.append(TOWERS[kind](len(group), outputs, width, depth, shape.window, tied=tied, rng=rng))
             if view == "steps" and shape.summaries:
                 sizes = (width + shape.summaries, width)
                 self.joins[str(number)] = TaskMLP(len(group), sizes, tied=tied, rng=rng)

@@ -14,12 +14,10 @@ class LSTMLayer(nnx.Module):
 
     def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: np.random.Generator) -> None:
         self.projection = TaskDense(tasks, inputs, 4 * width, tied=tied, rng=rng)
-        self.projection.bias = nnx.Param(np.tile(np.float32([0, 1, 0, 0]).repeat(width), (tasks, 1)))
+        self.projection.bias = nnx.Param(np.tile(np.array([0, 1, 0, 0], np.float32).repeat(width), (tasks, 1)))
         self.recurrent = uniform(rng, (1 if tied else tasks, width, 4 * width), 3 * width)
 
-    def __call__(
-        self, inputs: Float[Array, "#task time batch input"]
-    ) -> Float[Array, "task time batch width"]:
+    def __call__(self, inputs: Float[Array, "#task time batch input"]) -> Float[Array, "task time batch width"]:
         kernel = self.recurrent[...]
 
         def step(state: tuple[Array, Array], projected: Array) -> tuple[tuple[Array, Array], Array]:
@@ -42,9 +40,7 @@ class GRULayer(nnx.Module):
         self.recurrent = uniform(rng, (1 if tied else tasks, width, 3 * width), 3 * width)
         self.candidate_bias = zeros(tasks, 1, width)
 
-    def __call__(
-        self, inputs: Float[Array, "#task time batch input"]
-    ) -> Float[Array, "task time batch width"]:
+    def __call__(self, inputs: Float[Array, "#task time batch input"]) -> Float[Array, "task time batch width"]:
         kernel, bias = self.recurrent[...], self.candidate_bias[...]
 
         def step(hidden: Array, projected: Array) -> tuple[Array, Array]:

@@ -63,9 +63,7 @@ class Gate(Separate):
         self.hidden = TaskMLP(tasks, (width, width), tied=tied, rng=rng)
         self.gate = TaskDense(1, tasks * width, tasks * tasks, tied=True, rng=rng, gain=0.1)
         # Each task starts out listening mostly to itself.
-        self.gate.bias = nnx.Param(
-            np.eye(tasks, dtype=np.float32).reshape(1, -1) * np.float32(np.log(4 * tasks))
-        )
+        self.gate.bias = nnx.Param(np.eye(tasks, dtype=np.float32).reshape(1, -1) * np.float32(np.log(4 * tasks)))
 
     def __call__(
         self, inputs: Float[Array, "task *rows input"], noise: Noise | None = None

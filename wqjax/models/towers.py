@@ -1,5 +1,7 @@
 """Towers: each turns what the sharing structure gives a task into one vector of `width` features."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -30,7 +32,7 @@ class Tower(nnx.Module):
         rng: np.random.Generator,
     ) -> None:
         sizes = [inputs] + [width] * (depth - 1)
-        self.layers = nnx.List([self.layer(tasks, size, width, tied, rng) for size in sizes])
+        self.layers: nnx.List[Any] = nnx.List([self.layer(tasks, size, width, tied, rng) for size in sizes])
 
     def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: np.random.Generator) -> nnx.Module:
         raise NotImplementedError
@@ -74,9 +76,7 @@ class CausalConvolution(nnx.Module):
     def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: np.random.Generator) -> None:
         self.dense = TaskDense(tasks, KERNEL_STEPS * inputs, width, tied=tied, rng=rng)
 
-    def __call__(
-        self, inputs: Float[Array, "#task time batch input"]
-    ) -> Float[Array, "task time batch width"]:
+    def __call__(self, inputs: Float[Array, "#task time batch input"]) -> Float[Array, "task time batch width"]:
         steps = inputs.shape[1]
         padded = jnp.pad(inputs, ((0, 0), (KERNEL_STEPS - 1, 0), (0, 0), (0, 0)))
         taps = jnp.concatenate([padded[:, tap : tap + steps] for tap in range(KERNEL_STEPS)], axis=-1)
@@ -101,12 +101,8 @@ class SelfAttention(nnx.Module):
         self.key = TaskDense(tasks, width, width, tied=tied, rng=rng)
         self.value = TaskDense(tasks, width, width, tied=tied, rng=rng)
 
-    def __call__(
-        self, inputs: Float[Array, "task time batch width"]
-    ) -> Float[Array, "task time batch width"]:
-        scores = jnp.einsum("iqbw,ikbw->ibqk", self.query(inputs), self.key(inputs)) / np.sqrt(
-            inputs.shape[-1]
-        )
+    def __call__(self, inputs: Float[Array, "task time batch width"]) -> Float[Array, "task time batch width"]:
+        scores = jnp.einsum("iqbw,ikbw->ibqk", self.query(inputs), self.key(inputs)) / np.sqrt(inputs.shape[-1])
         return inputs + jnp.einsum("ibqk,ikbw->iqbw", jax.nn.softmax(scores), self.value(inputs))
 
     def at_last_step(self, inputs: Float[Array, "task time batch width"]) -> Float[Array, "task batch width"]:

@@ -14,7 +14,7 @@ SHOWN = r"^(model|settings|variable|group|inputs|(published_)?(rmse|mae|mape|mse
 
 def write_experiment_report(findings: Findings, path: Path) -> None:
     sections = [
-        Section(study or "Results", _study(findings, study, ranking))
+        Section(str(study) or "Results", _study(findings, str(study), ranking))
         for study, ranking in findings.ranking.groupby("study", sort=False)
     ]
     write_page("Experiment", sections, path)

@@ -14,16 +14,11 @@ def figure(traces: list[go.Scatter] | list[go.Heatmap], title: str, x: str = "",
 
 
 def lines(table: pd.DataFrame, x: str, y: str, by: str, title: str, y_title: str) -> go.Figure:
-    traces = [
-        go.Scatter(x=rows[x], y=rows[y], name=plain(str(name)))
-        for name, rows in table.groupby(by, sort=False)
-    ]
+    traces = [go.Scatter(x=rows[x], y=rows[y], name=plain(str(name))) for name, rows in table.groupby(by, sort=False)]
     return figure(traces, title, x.capitalize(), y_title)
 
 
-def loss_curves(
-    history: pd.DataFrame, by: str, title: str = "Training (dotted) and validation loss"
-) -> go.Figure:
+def loss_curves(history: pd.DataFrame, by: str, title: str = "Training (dotted) and validation loss") -> go.Figure:
     """The first stage of training, averaged within each value of `by`."""
     first = history[(history["stage"] == "train") & ~history["diverged"].astype(bool)]
     means = first.groupby([by, "step"], sort=False)[["train_loss", "validation_loss"]].mean().reset_index()

@@ -20,9 +20,7 @@ SKILL = (
 )
 
 
-def write_forecast_report(
-    results: Results, model: Model, dataset: Dataset, path: Path, overwrite: bool = True
-) -> None:
+def write_forecast_report(results: Results, model: Model, dataset: Dataset, path: Path, overwrite: bool = True) -> None:
     forecasts = results.forecasts
     span = f"{_day(forecasts['time'].min())} to {_day(forecasts['time'].max())}"
     sections = [
@@ -45,9 +43,7 @@ def write_backtest_report(results: Results, model: Model, dataset: Dataset, path
         Section("Against persistence, on the test period", _verdicts(results.metrics)),
         Section("Warnings", _table(results.warning_scores)),
         Section("By lead", plots if model.encoder.horizon > 1 else []),
-        Section(
-            "By group", _table(results.metrics_by_group.filter(["variable", "grouping", "group", *SCORES]))
-        ),
+        Section("By group", _table(results.metrics_by_group.filter(["variable", "grouping", "group", *SCORES]))),
         Section("By station", _table(results.metrics_by_station.filter(["variable", "station", *SCORES]))),
         *_details(results, model, dataset),
     ]
@@ -59,9 +55,7 @@ def _details(results: Results, model: Model, dataset: Dataset) -> list[Section]:
     config, encoder, history = model.config, model.encoder, results.history
     limits = resolve_limits(config.limits, dataset.targets, config.water_body)
     riskiest = list(results.risks["station"]) if len(results.risks) else []
-    about: list[Block] = [
-        f"{config.model}, seed {config.seed}, {encoder.horizon} × {encoder.grid.step} ahead."
-    ]
+    about: list[Block] = [f"{config.model}, seed {config.seed}, {encoder.horizon} × {encoder.grid.step} ahead."]
     if len(history):
         diverged = history.loc[history["diverged"].astype(bool), "member"].nunique()
         about += [f"{counted(diverged, 'member')} diverged and did not count."] * bool(diverged)
@@ -94,9 +88,7 @@ def _verdicts(scores: pd.DataFrame) -> list[Block]:
     better, worse = scores["skill_low"] > 0, scores["skill_high"] < 0
     kinds = {"Better than": better, "Not clearly different from": ~better & ~worse, "Worse than": worse}
     verdicts = [
-        f"{words} persistence: {', '.join(scores['variable'][rows])}."
-        for words, rows in kinds.items()
-        if rows.any()
+        f"{words} persistence: {', '.join(scores['variable'][rows])}." for words, rows in kinds.items() if rows.any()
     ]
     return [" ".join(verdicts), scores[["variable", *SCORES]], SKILL]
 

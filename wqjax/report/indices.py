@@ -54,9 +54,7 @@ def write_estimate_report(study: "Study", path: Path) -> None:
 
 def against_observed(estimates: pd.DataFrame) -> go.Figure:
     shown = _some(estimates, SCATTER_SAMPLES)
-    figure = px.scatter(
-        shown, x="observed", y="index", labels={"index": "estimated"}, opacity=0.4, **_panels(shown)
-    )
+    figure = px.scatter(shown, x="observed", y="index", labels={"index": "estimated"}, opacity=0.4, **_panels(shown))
     ends = {"x0": 0, "y0": 0, "x1": 100, "y1": 100}
     figure.add_shape(type="line", **ends, line={"color": "grey", "width": 1}, row="all", col="all")
     return _titled(figure.update_traces(marker_size=4), "Estimated against observed index")
@@ -66,9 +64,7 @@ def sample_by_sample(estimates: pd.DataFrame) -> go.Figure:
     shown = _some(estimates, LINE_SAMPLES).rename(columns={"index": "estimated"})
     shown["sample"] = shown.groupby("model").cumcount() + 1
     labels = {"value": "index", "variable": ""}
-    figure = px.line(
-        shown, x="sample", y=["observed", "estimated"], markers=True, labels=labels, **_panels(shown)
-    )
+    figure = px.line(shown, x="sample", y=["observed", "estimated"], markers=True, labels=labels, **_panels(shown))
     return _titled(figure, f"{shown['sample'].max()} test samples, drawn at random")
 
 
@@ -106,9 +102,7 @@ def selection(steps: pd.DataFrame) -> go.Figure:
 
 def sensitivity(ranking: pd.DataFrame) -> go.Figure:
     shown = ranking.assign(without=ranking["without"].map(escape))
-    return _titled(
-        px.bar(shown, x="without", y="ratio", color="among", barmode="group"), "Leaving one input out"
-    )
+    return _titled(px.bar(shown, x="without", y="ratio", color="among", barmode="group"), "Leaving one input out")
 
 
 def correlation(table: pd.DataFrame) -> go.Figure:
@@ -128,8 +122,7 @@ def correlation(table: pd.DataFrame) -> go.Figure:
 def _some(estimates: pd.DataFrame, count: int) -> pd.DataFrame:
     """The same random samples for every model."""
     return pd.concat(
-        rows.sample(min(count, len(rows)), random_state=0)
-        for _, rows in estimates.groupby("model", sort=False)
+        rows.sample(min(count, len(rows)), random_state=0) for _, rows in estimates.groupby("model", sort=False)
     )
 
 

@@ -35,9 +35,7 @@ def write_page(title: str, sections: Sequence[Section], path: Path, *, overwrite
         for number, section in enumerate(sections)
     ]
     page = TEMPLATES.get_template("page.html")
-    write_text(
-        page.render(title=title, sections=rendered, plotly=Markup(get_plotlyjs())), path, overwrite=overwrite
-    )
+    write_text(page.render(title=title, sections=rendered, plotly=Markup(get_plotlyjs())), path, overwrite=overwrite)
 
 
 def _render(block: Block, name: str = "") -> Markup:
@@ -50,9 +48,7 @@ def _render(block: Block, name: str = "") -> Markup:
         table = Markup(shown.to_html(index=False, border=0, na_rep="", float_format="{:.4g}".format))
         rest = _render(f"The first {len(shown)} of {len(block):,} rows.") if len(block) > len(shown) else ""
         return Markup('<div class="table">{}</div>').format(table) + rest
-    return Markup(
-        block.to_html(full_html=False, div_id=name, include_plotlyjs=False, config={"displaylogo": False})
-    )
+    return Markup(block.to_html(full_html=False, div_id=name, include_plotlyjs=False, config={"displaylogo": False}))
 
 
 def plain(text: str) -> str:

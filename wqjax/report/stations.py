@@ -25,9 +25,7 @@ def station_picker(
     names = list(dict.fromkeys([*first, *forecasts["station"].unique()]))
     steps = int(np.clip(MOST_NUMBERS // (2 * len(names) * len(targets) or 1), FEWEST_STEPS, MOST_STEPS))
     last = int(panel.grid.index_of([forecasts["time"].max()])[0]) - dataset.first_index
-    start = max(
-        0, last + 1 - max(min(steps, 40 + 3 * forecasts["time"].nunique()), 2 * dataset.timeline.horizon)
-    )
+    start = max(0, last + 1 - max(min(steps, 40 + 3 * forecasts["time"].nunique()), 2 * dataset.timeline.horizon))
     times = panel.grid.times_at(dataset.first_index + np.arange(start, last + 1))
     shown = names[: max(1, MOST_NUMBERS // (2 * len(times) * len(targets)))]
 
@@ -55,9 +53,7 @@ def station_picker(
             }
             for task, each in enumerate(targets)
         ],
-        "stations": [
-            {"name": name, "series": [series(name, t) for t in range(len(targets))]} for name in shown
-        ],
+        "stations": [{"name": name, "series": [series(name, t) for t in range(len(targets))]} for name in shown],
     }
     note = [f"The plots hold {len(shown):,} of {len(names):,} stations; forecasts.csv has all."]
     return [
@@ -68,7 +64,5 @@ def station_picker(
 
 def _with_unit(variable: Variable) -> str:
     return (
-        f"{variable.name} ({variable.unit})"
-        if variable.unit and variable.unit not in variable.name
-        else variable.name
+        f"{variable.name} ({variable.unit})" if variable.unit and variable.unit not in variable.name else variable.name
     )

@@ -48,8 +48,7 @@ def load_estimator(stem: Path) -> Any:
     except Exception as error:  # damage surfaces as whatever its parser raises
         cause = str(error).partition("\n")[0]
         raise InputError(
-            f"{path} is missing, damaged or holds something other than a model ({cause}). "
-            "Fit the model again."
+            f"{path} is missing, damaged or holds something other than a model ({cause}). Fit the model again."
         ) from error
 
 

@@ -30,9 +30,7 @@ def atomic(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
     try:
         yield draft
         if not overwrite and path.exists() and not filecmp.cmp(draft, path, shallow=False):
-            raise InputError(
-                f"{path} exists and holds something else. Choose another --out, or add --overwrite."
-            )
+            raise InputError(f"{path} exists and holds something else. Choose another --out, or add --overwrite.")
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
         draft.replace(path)
@@ -73,11 +71,7 @@ def read_table(path: Path) -> pd.DataFrame:
     table = pd.read_csv(path, dtype=dict.fromkeys(TEXT_COLUMNS, "str"), keep_default_na=False, na_values=[""])
     times = {name: pd.to_datetime(table[name], format="ISO8601") for name in TIME_COLUMNS if name in table}
     marked = f"^'(?=[{re.escape(''.join(FORMULA_STARTS))}])"
-    texts = {
-        name: table[name].fillna("").str.replace(marked, "", regex=True)
-        for name in TEXT_COLUMNS
-        if name in table
-    }
+    texts = {name: table[name].fillna("").str.replace(marked, "", regex=True) for name in TEXT_COLUMNS if name in table}
     return table.assign(**times, **texts)
 
 

@@ -52,9 +52,7 @@ def read_versioned(path: Path) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged or was not written by wqjax. Use another folder.") from error
     if newer:
-        raise InputError(
-            f"{path} has format {content['format']}, from a newer wqjax. Upgrade wqjax to open it."
-        )
+        raise InputError(f"{path} has format {content['format']}, from a newer wqjax. Upgrade wqjax to open it.")
     return content
 
 
@@ -88,9 +86,7 @@ def open_run(
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise InputError(
-            f"Another process is working in {path}. Wait for it, or choose another --out."
-        ) from None
+        raise InputError(f"Another process is working in {path}. Wait for it, or choose another --out.") from None
     try:
         for abandoned in path.glob(".draft-*"):
             abandoned.unlink()

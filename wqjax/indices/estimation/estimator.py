@@ -205,9 +205,7 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
         as_word = f"S{self.known_gaps_.shape[1]}"
         return np.isin(_gaps(evidence).view(as_word), self.known_gaps_.view(as_word)).ravel()
 
-    def _validate_on(
-        self, evidence: Evidence, index: Float[np.ndarray, " sample"], folds: list[Split]
-    ) -> None:
+    def _validate_on(self, evidence: Evidence, index: Float[np.ndarray, " sample"], folds: list[Split]) -> None:
         """Set the trees' weight, and one calibration for familiar gaps and another for new ones."""
         draws = np.random.default_rng(self.random_state).random((len(index), draws_per_row(evidence)))
         thinned = Evidence(*map(np.asarray, thin(evidence, draws, 1.0)))

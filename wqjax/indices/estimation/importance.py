@@ -14,9 +14,7 @@ from wqjax.indices.estimation.splits import TEST_EVERY, Split, make_folds
 ENOUGH_VALIDATION_SAMPLES = 1000
 
 
-def leave_one_out(
-    inputs: pd.DataFrame, classes: Int[np.ndarray, " sample"], split: Split, seed: int
-) -> pd.DataFrame:
+def leave_one_out(inputs: pd.DataFrame, classes: Int[np.ndarray, " sample"], split: Split, seed: int) -> pd.DataFrame:
     """Rank inputs by the forest's misclassification rate without each, over its rate with them all."""
 
     def misclassification(kept: pd.DataFrame) -> float:
@@ -70,7 +68,5 @@ def select_greedily(
         steps.append((len(chosen), chosen[-1], errors[chosen[-1]], error(chosen, split)))
     if len(chosen) < inputs.shape[1]:
         everything = list(inputs.columns)
-        steps.append(
-            (len(everything), "all the others", error(everything, *validation), error(everything, split))
-        )
+        steps.append((len(everything), "all the others", error(everything, *validation), error(everything, split)))
     return pd.DataFrame(steps, columns=["inputs", "added", "validation_RMSE", "test_RMSE"])

@@ -8,9 +8,7 @@ from sklearn import metrics
 from wqjax.indices import doe
 
 
-def index_errors(
-    observed: Float[np.ndarray, " sample"], estimated: Float[np.ndarray, " sample"]
-) -> dict[str, float]:
+def index_errors(observed: Float[np.ndarray, " sample"], estimated: Float[np.ndarray, " sample"]) -> dict[str, float]:
     squared = metrics.mean_squared_error(observed, estimated)
     return {
         "MAE": metrics.mean_absolute_error(observed, estimated),
@@ -20,9 +18,7 @@ def index_errors(
     }
 
 
-def class_errors(
-    observed: Int[np.ndarray, " sample"], estimated: Int[np.ndarray, " sample"]
-) -> dict[str, float]:
+def class_errors(observed: Int[np.ndarray, " sample"], estimated: Int[np.ndarray, " sample"]) -> dict[str, float]:
     """The macro-F1 is over the classes that were observed or estimated."""
     return {
         "accuracy": np.mean(observed == estimated),

@@ -74,9 +74,7 @@ class IndexModel:
         if isinstance(self.regressor, IndexEstimator):
             found = self.regressor.estimate(inputs, usual, levels=QUANTILES, withheld=withheld)
             index, classes, chances = found.value, found.classes, found.probabilities
-            intervals = {
-                f"q{level}": column for level, column in zip(QUANTILES, found.quantiles.T, strict=True)
-            }
+            intervals = {f"q{level}": column for level, column in zip(QUANTILES, found.quantiles.T, strict=True)}
             parts = dict(zip(doe.SUB_INDICES, found.sub_indices.T, strict=True))
         else:
             index = self.regressor.predict(side_by_side(inputs, usual)).clip(0, 100)
@@ -85,12 +83,8 @@ class IndexModel:
             chances = np.zeros((len(inputs), len(doe.CLASSES)))
             chances[:, self.classifier.classes_] = self.classifier.predict_proba(side_by_side(inputs, usual))
             classes = chances.argmax(axis=1)
-        by_class = (
-            {} if chances is None else {f"p_{name}": chances[:, i] for i, name in enumerate(doe.CLASSES)}
-        )
-        return pd.DataFrame(
-            {"index": index, "class": label(classes, doe.CLASSES), **intervals, **by_class, **parts}
-        )
+        by_class = {} if chances is None else {f"p_{name}": chances[:, i] for i, name in enumerate(doe.CLASSES)}
+        return pd.DataFrame({"index": index, "class": label(classes, doe.CLASSES), **intervals, **by_class, **parts})
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that `wqjax.load` and `wqjax predict` open."""
@@ -139,9 +133,7 @@ def read_model(path: Path) -> IndexModel:
     try:
         return IndexModel(
             tuple(Variable(**fields) for fields in described["variables"]),
-            IndexEstimator.load(folder)
-            if described["network"]
-            else estimators.load_estimator(folder / "regressor"),
+            IndexEstimator.load(folder) if described["network"] else estimators.load_estimator(folder / "regressor"),
             estimators.load_estimator(folder / "classifier") if described["classifier"] else None,
             History(pd.read_parquet(folder / HISTORY_FILE)) if described["history"] else None,
         )

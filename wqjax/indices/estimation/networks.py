@@ -102,9 +102,7 @@ def fit_networks(
     networks = [_network(inputs, width, depth, each) for each in seeds]
     rounds = math.ceil(steps / SCHEDULE.steps_per_round)
     members = [
-        Member(
-            each, flatten(network), fold.train, fold.test, rounds, LEARNING_RATE, WEIGHT_DECAY, THINNED_ROWS
-        )
+        Member(each, flatten(network), fold.train, fold.test, rounds, LEARNING_RATE, WEIGHT_DECAY, THINNED_ROWS)
         for each, network, fold in zip(seeds, networks, folds, strict=True)
     ]
     outcome = train(Blueprint.of(networks[0]), _loss, examples, members, SCHEDULE, folder=checkpoints)

@@ -24,9 +24,7 @@ RESTATING_CORRELATION = 0.98
 MIN_VALUES = 10
 
 
-def choose_predictors(
-    samples: Samples, truth: pd.DataFrame, settings: EstimateSettings
-) -> tuple[Variable, ...]:
+def choose_predictors(samples: Samples, truth: pd.DataFrame, settings: EstimateSettings) -> tuple[Variable, ...]:
     """The named variables or else all that do not give the index away, and then those of the field probe.
 
     `truth` has the index, its inputs and its parts for the training samples, the only ones looked at.

@@ -9,9 +9,7 @@ from wqjax.indices.estimation.splits import SplitName
 from wqjax.indices.samples import NonDetects
 from wqjax.settings import Settings
 
-RegressorName = Literal[
-    "blend", "multitask", "xgboost", "random-forest", "adaboost", "decision-tree", "svr", "mlp"
-]
+RegressorName = Literal["blend", "multitask", "xgboost", "random-forest", "adaboost", "decision-tree", "svr", "mlp"]
 ClassifierName = Literal["plain-forest", "smote-forest", "kmeans-smote-forest"]
 
 

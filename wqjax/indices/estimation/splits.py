@@ -28,9 +28,7 @@ def default_split(keys: pd.DataFrame) -> SplitName:
     return "station" if keys["station"].nunique() >= TEST_EVERY else "time"
 
 
-def split_samples(
-    keys: pd.DataFrame, name: SplitName, *, test_from: datetime | None = None, seed: int = 0
-) -> Split:
+def split_samples(keys: pd.DataFrame, name: SplitName, *, test_from: datetime | None = None, seed: int = 0) -> Split:
     """Hold out a fifth: of the visits at random, the latest of them, or every fifth station by name."""
     if name == "time":
         start = keys["time"].quantile(1 - 1 / TEST_EVERY, interpolation="higher")

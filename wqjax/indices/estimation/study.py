@@ -56,9 +56,7 @@ def plan(source: Any, settings: EstimateSettings) -> list[Trial]:
 def carry_out(trials: list[Trial], checkpoints: Path | None = None) -> Study:
     """The first trial also serves the final model and the rankings. Training resumes from `checkpoints`."""
     first, settings = trials[0], trials[0].settings
-    models = dict.fromkeys(
-        filter(None, [settings.model, settings.classifier, *settings.compare, "training-mean"])
-    )
+    models = dict.fromkeys(filter(None, [settings.model, settings.classifier, *settings.compare, "training-mean"]))
 
     tested = {}
     for trial in trials:
@@ -92,12 +90,8 @@ def carry_out(trials: list[Trial], checkpoints: Path | None = None) -> Study:
 def summarise(tested: pd.DataFrame) -> dict[str, Any]:
     """The scores of one table from `Trial.test`."""
     observed = tested["observed"]
-    errors = (
-        metrics.index_errors(observed.to_numpy(), tested["index"].to_numpy()) if "index" in tested else {}
-    )
-    covered = (
-        {"coverage_80": observed.between(tested["q0.1"], tested["q0.9"]).mean()} if "q0.1" in tested else {}
-    )
+    errors = metrics.index_errors(observed.to_numpy(), tested["index"].to_numpy()) if "index" in tested else {}
+    covered = {"coverage_80": observed.between(tested["q0.1"], tested["q0.9"]).mean()} if "q0.1" in tested else {}
     classes = metrics.class_errors(*_classes(tested))
     return {"samples": len(tested), **errors, **covered, **classes, "note": tested["note"].iloc[0]}
 
@@ -115,9 +109,7 @@ def _selection(trial: Trial) -> pd.DataFrame:
     if not count:
         return pd.DataFrame()
     log.info("Selecting the best few inputs.")
-    return importance.select_greedily(
-        trial.inputs, trial.examples.index, trial.split, trial.groups, count, seed
-    )
+    return importance.select_greedily(trial.inputs, trial.examples.index, trial.split, trial.groups, count, seed)
 
 
 def _sensitivity(trial: Trial) -> pd.DataFrame:

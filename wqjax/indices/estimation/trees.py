@@ -58,9 +58,7 @@ def fit_trees(
     return Trees(models, paired)
 
 
-def _with_ratios(
-    evidence: Evidence, paired: Int[np.ndarray, " paired"]
-) -> Float[np.ndarray, "sample feature"]:
+def _with_ratios(evidence: Evidence, paired: Int[np.ndarray, " paired"]) -> Float[np.ndarray, "sample feature"]:
     """Evidence is in logs, so a difference is a ratio."""
     values, usual, _ = evidence
     first, second = paired[np.array(np.triu_indices(len(paired), 1))]

@@ -113,9 +113,7 @@ class Trial:
             # The published MLP stops at its default number of epochs, converged or not.
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 return make_regressor(name, seed).fit(side_by_side(inputs, usual), index)
-        estimator = IndexEstimator(
-            trees=name == "blend", random_state=seed, **self.settings.network.model_dump()
-        )
+        estimator = IndexEstimator(trees=name == "blend", random_state=seed, **self.settings.network.model_dump())
         parts = self.examples.truth[list(doe.SUB_INDICES)].to_numpy()[rows]
         return estimator.fit(
             inputs, index, usual=usual, sub_indices=parts, groups=self.groups[rows], checkpoints=checkpoints

@@ -1,0 +1,77 @@
+"""The training steps that are timed, as the settings that a user would give."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import wqjax
+from wqjax.data import read_observations
+from wqjax.engine.training import Trainer
+from wqjax.forecasting.config import ForecastConfig
+from wqjax.forecasting.fitting import Course
+from wqjax.forecasting.model import Problem
+
+MEMBERS = 10
+INDICATORS = ["pH", "DO", "CODMn", "NH3-N"]
+AS_PUBLISHED = {
+    "horizon": 1,
+    "inputs": {"scaling": "minmax"},
+    "network": {"tied": False},
+    "training": {
+        "members": MEMBERS,
+        "loss": "rmse",
+        "learning_rate": 1e-3,
+        "weight_decay": 0,
+        "dropout": 0,
+        "averaging": 0,
+        "max_gradient_norm": None,
+        "validation": 0,
+        "patience": None,
+        "epochs": 1_000,
+    },
+}
+MULTI_TASK = {"inputs.window": 10, "network.width": 64, "training.batch": 5, "training.batch_of": "times"}
+SETTINGS: dict[str, dict[str, Any]] = {
+    "gated-hidden:mlp": MULTI_TASK | {"network.towers": {"pH": {"depth": 3}, "DO": {"depth": 3}}},
+    **{f"gated-hidden:{tower}": MULTI_TASK for tower in ("lstm", "gru", "cnn", "attention")},
+    "paper-lstm": {
+        "model": "lstm",
+        "targets": "DO",
+        "inputs": {"window": 30, "past": "all"},
+        "network": {"width": 56, "depth": 4, "tower_dropout": True},
+        "training": {"batch": 32, "dropout": 0.2},
+    },
+}
+
+
+@dataclass
+class StepCase:
+    name: str
+
+    @cached_property
+    def config(self) -> ForecastConfig:
+        return ForecastConfig.resolve(AS_PUBLISHED, {"model": self.name} | SETTINGS[self.name])
+
+    @cached_property
+    def problem(self) -> Problem:
+        """An epoch, and so a round, is long enough to time and no longer. The values do not affect the time."""
+        if self.name == "paper-lstm":
+            stations, steps, names = 1, 321, [*INDICATORS, *"abcde"]
+        else:
+            stations, steps, names = 120, 251 if self.name.endswith("mlp") else 16, INDICATORS
+        index = pd.MultiIndex.from_product(
+            [map(str, range(stations)), pd.date_range("2020", periods=steps, freq="7D")], names=["station", "time"]
+        )
+        table = pd.DataFrame(np.random.default_rng(0).uniform(6, 9, (len(index), len(names))), index, names)
+        return Problem.of(read_observations(table).table, pd.DataFrame(), self.config)
+
+    @cached_property
+    def course(self) -> Course:
+        return Course.of([self.config], self.problem.dataset.targets, self.problem.training)
+
+    def trainer(self) -> Trainer:
+        course, examples = self.course, self.problem.training.examples
+        return Trainer(course.untrained.blueprint, course.objective, examples, course.members, course.schedule)

@@ -1,0 +1,53 @@
+"""Carries a job out in its run folder, once, on one host or several."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from wqjax.engine import cluster
+from wqjax.engine.devices import available_devices
+from wqjax.forecasting.results import Tables
+from wqjax.forecasting.store import MODEL_FOLDER
+from wqjax.storage.run_folder import fingerprint, open_run
+
+log = logging.getLogger("wqjax")
+
+CHECKPOINTS, REPORT = "checkpoints", "report.html"
+
+T = TypeVar("T", bound=Tables)
+# Writes a job's files other than its tables into the run folder.
+Writer = Callable[[Path], None]
+
+
+def in_run_folder(
+    out: str | Path | None,
+    overwrite: bool,
+    kind: str,
+    settings: dict[str, Any],
+    data: Sequence[pd.DataFrame],
+    tables: type[T],
+    work: Callable[[Path | None], tuple[T, Writer]],
+) -> T:
+    """Do `work`, which takes a folder for checkpoints, unless it is already done in `out`."""
+    available_devices()
+    if out is None:
+        return work(None)[0]
+    folder = Path(out)
+    if not cluster.leads():
+        return tables.read(folder) if cluster.from_leader(False) else work(folder / CHECKPOINTS)[0]
+    outputs = [MODEL_FOLDER, CHECKPOINTS, REPORT, *tables.outputs()]
+    digest = fingerprint(*data)
+    with open_run(
+        folder, kind=kind, settings=settings, data_fingerprint=digest, outputs=outputs, overwrite=overwrite
+    ) as run:
+        if cluster.from_leader(run.finished):
+            log.info("The run in %s is already finished.", out)
+            return tables.read(folder)
+        results, write = work(folder / CHECKPOINTS)
+        write(folder)
+        results.write(folder)
+        run.finish()
+    return results
