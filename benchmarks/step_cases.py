@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import wqjax
 from wqjax.data import read_observations
 from wqjax.engine.training import Trainer
 from wqjax.forecasting.config import ForecastConfig

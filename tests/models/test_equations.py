@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from flax import nnx
 
+from wqjax.models import recurrent
 from wqjax.models.dropout import Noise, dropout
 from wqjax.models.sharing import SHARING
 from wqjax.models.towers import TOWERS
@@ -123,17 +124,22 @@ def tower_output(name, tower, task, x):
     return x if name == "mlp" else x[-1] + x.mean(0) if name == "cnn" else x[-1]
 
 
-@pytest.mark.parametrize("name", TOWERS)
-def test_towers(name, tied):
-    tower = shuffled(TOWERS[name](TASKS, INPUTS, WIDTH, 2, STEPS, tied=tied, rng=RANDOM))
+@pytest.fixture(params=[*TOWERS, "lstm in a loop", "gru in a loop"])
+def kind(request, monkeypatch):
+    if "loop" in request.param:
+        monkeypatch.setattr(recurrent, "LONGEST_UNROLLED", 0)
+    return request.param.split()[0]
+
+
+def test_towers(kind, tied):
+    tower = shuffled(TOWERS[kind](TASKS, INPUTS, WIDTH, 2, STEPS, tied=tied, rng=RANDOM))
     inputs = SEQUENCES if tower.reads_sequence else SEQUENCES[:, 0]
-    expected = np.stack([tower_output(name, tower, task, inputs[task]) for task in range(TASKS)])
+    expected = np.stack([tower_output(kind, tower, task, inputs[task]) for task in range(TASKS)])
     np.testing.assert_allclose(tower(inputs), expected, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", TOWERS)
-def test_tower_gradients_match_finite_differences_of_the_equations(name, tied):
-    tower = shuffled(TOWERS[name](TASKS, INPUTS, WIDTH, 2, STEPS, tied=tied, rng=RANDOM))
+def test_tower_gradients_match_finite_differences_of_the_equations(kind, tied):
+    tower = shuffled(TOWERS[kind](TASKS, INPUTS, WIDTH, 2, STEPS, tied=tied, rng=RANDOM))
     inputs = SEQUENCES if tower.reads_sequence else SEQUENCES[:, 0]
     graph, state = nnx.split(tower)
     random = np.random.default_rng(2)
@@ -141,7 +147,7 @@ def test_tower_gradients_match_finite_differences_of_the_equations(name, tied):
 
     def by_numpy(distance):
         moved, x = jax.tree.map(lambda leaf, way: leaf + distance * way, (state, inputs), direction)
-        return sum((tower_output(name, nnx.merge(graph, moved), t, x[t]) ** 2).sum() for t in range(TASKS))
+        return sum((tower_output(kind, nnx.merge(graph, moved), t, x[t]) ** 2).sum() for t in range(TASKS))
 
     gradient = jax.jit(jax.grad(lambda both: (nnx.merge(graph, both[0])(both[1]) ** 2).sum()))((state, inputs))
     slope = sum(np.vdot(*pair) for pair in zip(*map(jax.tree.leaves, (gradient, direction)), strict=True))

@@ -17,7 +17,13 @@ from wqjax.engine.cluster import join_cluster, to_host
 
 MEMBER, BATCH = "member", "batch"
 MAX_CPU_DEVICES = 32
-MAX_CACHE_BYTES = 2**28
+CPU_OPTIONS = {
+    # Left to itself, XLA also hands sums over leading axes to this library, which does them ten times slower.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_cpu_copy_insertion_use_region_analysis": True,
+}
+CACHED_FLOATS, ACCELERATOR_FLOATS, FEWEST_ROWS = 56_000, 2**24, 32
 # Below this, summing gradients across devices costs more than the split saves.
 MIN_ROWS_PER_DEVICE = 128
 
@@ -43,7 +49,6 @@ def use_compilation_cache() -> None:
         folder.chmod(0o700)
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-        jax.config.update("jax_compilation_cache_max_size", MAX_CACHE_BYTES)
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,21 @@ class Layout:
             split = max(count for count in range(1, split + 1) if batch_rows % count == len(devices) % count == 0)
             across = len(devices) // split
         return cls(Mesh(np.array(devices[: across * split]).reshape(across, split), (MEMBER, BATCH)), members)
+
+    @property
+    def on_cpu(self) -> bool:
+        return bool(self.mesh.devices.flat[0].platform == "cpu")
+
+    @property
+    def compiler_options(self) -> dict[str, Any]:
+        if not self.on_cpu:
+            return {}
+        # With a device on each core, splitting an operation over threads only makes them contend.
+        return CPU_OPTIONS | ({"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if self.mesh.size > 1 else {})
+
+    def rows_at_a_time(self, floats_per_row: int) -> int:
+        """On a CPU, few enough that a layer's output stays in a core's cache. An accelerator wants many."""
+        return max(FEWEST_ROWS, (CACHED_FLOATS if self.on_cpu else ACCELERATOR_FLOATS) // floats_per_row)
 
     def spread(self, tree: Any, spec: PartitionSpec | None = None) -> Any:
         """Put arrays with a leading member axis on the devices."""
@@ -85,7 +105,7 @@ class Layout:
 
     def over_members(self, function: Callable[..., Any], *trees: Any) -> Any:
         """Apply `function` to each member that a device holds."""
-        if self.mesh.devices.flat[0].platform == "cpu":
+        if self.on_cpu:
             # A core gains nothing from batching, and in turn it can skip the members that have stopped.
             return jax.lax.map(lambda arguments: function(*arguments), trees)
         return jax.vmap(function)(*trees)

@@ -1,6 +1,7 @@
 """The compiled programs: a round of training steps, and a forward pass, for every member at once."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -55,6 +56,7 @@ class Recipe:
     noisy: bool
     averaging: float
     max_gradient_norm: float | None
+    piece_rows: int
 
 
 @functools.lru_cache(maxsize=32)
@@ -67,7 +69,7 @@ def round_program(recipe: Recipe, layout: Layout) -> Any:
     members = PartitionSpec(MEMBER)
     inputs = (members, members, STEP_ROWS, STEP_ROWS, PartitionSpec())
     sharded = jax.shard_map(on_device, mesh=layout.mesh, in_specs=inputs, out_specs=members, check_vma=False)
-    return jax.jit(sharded, donate_argnums=0)
+    return jax.jit(sharded, donate_argnums=0, compiler_options=layout.compiler_options)
 
 
 def _round(
@@ -88,14 +90,12 @@ def _round(
 def _step(
     recipe: Recipe, data: Any, controls: Controls, state: Optimisation, batch: tuple[Array, Array]
 ) -> tuple[Optimisation, Float[Array, ""]]:
-    rows, salts = batch
-    noise = Noise(controls.dropout, salts) if recipe.noisy else None
-
-    def summed_error(weights: Array) -> tuple[Array, Array]:
+    def summed_error(weights: Array, rows: Array, salts: Array) -> tuple[Array, Array]:
+        noise = Noise(controls.dropout, salts) if recipe.noisy else None
         errors, counts = recipe.loss(recipe.blueprint.module(weights), data, jnp.maximum(rows, 0), noise)
         return jnp.where(rows == PADDING, 0, errors).sum(), jnp.where(rows == PADDING, 0, counts).sum()
 
-    sums = jax.value_and_grad(summed_error, has_aux=True)(state.weights)
+    sums = _summed_over_pieces(jax.value_and_grad(summed_error, has_aux=True), state.weights, *batch, recipe.piece_rows)
     (error, count), gradient = jax.lax.psum(sums, BATCH) if jax.lax.axis_size(BATCH) > 1 else sums
     loss, slope = jax.value_and_grad(mean_loss)(error, count, recipe.root)
     gradient = gradient * slope
@@ -111,6 +111,23 @@ def _step(
     return Optimisation(weights, average, moments.mu, moments.nu, moments.count), loss
 
 
+def _summed_over_pieces(function: Any, weights: Array, rows: Array, salts: Array, most_rows: int) -> Any:
+    """A batch's sums and gradient, from pieces that are small enough to stay in a core's cache."""
+    pieces = math.ceil(len(rows) / most_rows)
+    if pieces == 1:
+        return function(weights, rows, salts)
+    padding = (0, -len(rows) % pieces)
+    batches = (
+        jnp.pad(rows, padding, constant_values=PADDING).reshape(pieces, -1),
+        jnp.pad(salts, padding).reshape(pieces, -1),
+    )
+
+    def add(total: Any, batch: tuple[Array, Array]) -> tuple[Any, None]:
+        return jax.tree.map(jnp.add, total, function(weights, *batch)), None
+
+    return jax.lax.scan(add, ((jnp.float32(0), jnp.float32(0)), jnp.zeros_like(weights)), batches)[0]
+
+
 def mean_loss(error: Any, count: Any, root: bool) -> Any:
     mean = error / (count + 1e-12)
     return (mean + 1e-12) ** 0.5 if root else mean
@@ -121,12 +138,17 @@ def _forward_program(blueprint: Blueprint, forward: Forward, layout: Layout) -> 
     def on_device(weights: Array, rows: Array, data: Any) -> Any:
         def member(weights: Array, rows: Int[Array, "chunk batch"]) -> Any:
             module = blueprint.module(weights)
-            return jax.lax.map(lambda chunk: forward(module, data, chunk), rows)
+            piece = math.gcd(rows.shape[1], 2 ** int(math.log2(layout.rows_at_a_time(blueprint.floats_per_row))))
+            outputs = jax.lax.map(lambda some: forward(module, data, some), rows.reshape(-1, piece))
+            return jax.tree.map(lambda output: output.reshape(*rows.shape, *output.shape[2:]), outputs)
 
         return layout.over_members(member, weights, rows)
 
     inputs = (PartitionSpec(MEMBER), STEP_ROWS, PartitionSpec())
-    return jax.jit(jax.shard_map(on_device, mesh=layout.mesh, in_specs=inputs, out_specs=STEP_ROWS, check_vma=False))
+    return jax.jit(
+        jax.shard_map(on_device, mesh=layout.mesh, in_specs=inputs, out_specs=STEP_ROWS, check_vma=False),
+        compiler_options=layout.compiler_options,
+    )
 
 
 def run_forward(

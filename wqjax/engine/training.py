@@ -126,9 +126,17 @@ class Trainer:
         self, blueprint: Blueprint, loss: Loss, data: Any, members: Sequence[Member], schedule: Schedule
     ) -> None:
         self.members, self.schedule = members, schedule
-        noisy = any(member.dropout for member in members)
-        self.recipe = Recipe(blueprint, loss, schedule.root, noisy, schedule.averaging, schedule.max_gradient_norm)
         self.layout = Layout.choose(len(members), schedule.batch * members[0].train_rows[0].size, available_devices())
+        noisy = any(member.dropout for member in members)
+        self.recipe = Recipe(
+            blueprint,
+            loss,
+            schedule.root,
+            noisy,
+            schedule.averaging,
+            schedule.max_gradient_norm,
+            self.layout.rows_at_a_time(blueprint.floats_per_row),
+        )
         self.data = self.layout.replicate(data)
         self.validation_rows = stack_padded([member.validation_rows for member in members])
         self.validated = (self.validation_rows != PADDING).any(axis=1)

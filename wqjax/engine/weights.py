@@ -19,13 +19,15 @@ class Blueprint:
     tree: Any
     names: tuple[str, ...]
     shapes: tuple[tuple[int, ...], ...]
+    floats_per_row: int
 
     @classmethod
-    def of(cls, module: nnx.Module) -> "Blueprint":
+    def of(cls, module: nnx.Module, floats_per_row: int = 1) -> "Blueprint":
+        """`floats_per_row` is the size of a typical layer's output for one row."""
         graph, state = nnx.split(module)
         leaves, tree = jax.tree.flatten_with_path(state)
         names = tuple(jax.tree_util.keystr(path[:-1], simple=True, separator="/") for path, _ in leaves)
-        return cls(graph, tree, names, tuple(leaf.shape for _, leaf in leaves))
+        return cls(graph, tree, names, tuple(leaf.shape for _, leaf in leaves), floats_per_row)
 
     @property
     def size(self) -> int:

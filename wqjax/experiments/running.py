@@ -12,9 +12,8 @@ import pandas as pd
 from wqjax.data import describe_variables, find_variable, read_observations
 from wqjax.errors import InputError
 from wqjax.experiments.config import Entry, ExperimentConfig, Layer
-from wqjax.experiments.trials import Bench, Period, Trials
+from wqjax.experiments.trials import Bench, Period, Trials, batches_of
 from wqjax.forecasting.backtesting import parse_time, time_before_last
-from wqjax.forecasting.fitting import without_rates
 from wqjax.forecasting.static import read_static
 from wqjax.storage.run_folder import fingerprint
 
@@ -45,9 +44,9 @@ class Plan:
             digest, table, facts = read(entry.data, entry.inputs.static)
             cut = parse_time(entry.test_from) if entry.test_from else time_before_last(table, entry.test_share)
             period = Period(f"{digest} {cut} {entry.stride}", table, facts, cut, entry.stride)
-            shapes = (without_rates(entry.config_at(point)) for point in entry.points())
-            for shape in {each.model_dump_json(exclude={"network", "baseline"}): each for each in shapes}.values():
-                period.fold(shape)  # refuses what cannot run, before anything is written
+            configs = [entry.config_at(point) for point in entry.points()]
+            for batch in batches_of(configs):  # refuses what cannot run, before anything is written
+                period.fold(configs[batch[0]]).problem.check(configs[batch[0]], len(batch) * entry.seeds)
             steps.append((study, entry, period))
         return cls(steps, tables)
 

@@ -61,6 +61,14 @@ class Trials(Tables):
         return Trials(*(numbered.merge(t, on="trial").drop(columns="trial") if len(t) else t for t in tables))
 
 
+def batches_of(configs: Sequence[ForecastConfig]) -> list[list[int]]:
+    """The positions of the configs that can train together."""
+    batches: dict[str, list[int]] = {}
+    for number, config in enumerate(configs):
+        batches.setdefault(without_rates(config).model_dump_json(), []).append(number)
+    return list(batches.values())
+
+
 class Bench:
     """Runs each batch of trials once. With a `folder`, finished batches outlast the process."""
 
@@ -69,13 +77,10 @@ class Bench:
         self.finished: dict[str, Trials] = {}
 
     def run(self, period: Period, configs: Sequence[ForecastConfig], labels: pd.DataFrame) -> Trials:
-        batches: dict[str, list[int]] = {}
-        for number, config in enumerate(configs):
-            batches.setdefault(without_rates(config).model_dump_json(), []).append(number)
         return Trials.joined(
             [
                 self._batch(period, [configs[n] for n in numbers]).labelled(labels.iloc[numbers])
-                for numbers in batches.values()
+                for numbers in batches_of(configs)
             ]
         )
 

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
+from wqjax.engine.memory import require_memory
 from wqjax.errors import InputError
+from wqjax.features.examples import reporting
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.encoding import Dataset
 from wqjax.forecasting.evaluation import observed, scored_cells, warning_cells
@@ -22,6 +24,7 @@ from wqjax.forecasting.results import Results
 from wqjax.forecasting.static import group_columns
 
 USUAL_TEST_SHARE = 0.2
+BYTES_PER_FORECAST = 500  # with its tables and scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,13 @@ class Fold:
                 f"Fewer than {problem.encoder.horizon} steps follow {test_from}. "
                 "Give an earlier --test-from or a shorter --horizon."
             )
+        count = (
+            int(reporting(np.any(dataset.present, axis=2))[origins].sum())
+            * problem.encoder.tasks
+            * problem.encoder.horizon
+        )
+        cure = "Give a larger --stride, a shorter --horizon or a later --test-from."
+        require_memory(BYTES_PER_FORECAST * count, f"A backtest of {count:,} forecasts", cure)
         return cls(problem, dataset, origins)
 
 

@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float
 from wqjax.data import Grid, Panel, Variable, build_panel, describe_variables, find_variable, infer_grid
 from wqjax.data.cleaning import find_faults, list_suspects
 from wqjax.data.grid import DAY, MONTH, WEEK
+from wqjax.engine.memory import require_memory
 from wqjax.errors import InputError
 from wqjax.features import gappy
 from wqjax.features.examples import Timeline
@@ -18,6 +19,8 @@ from wqjax.features.seasons import YEAR, Cycle
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.selection import rank_inputs
 from wqjax.forecasting.static import StaticFeatures
+
+BYTES_PER_CELL = 24  # the panel, its masks, and the copies that training reads
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +164,9 @@ def _cleaned(
     table: pd.DataFrame, grid: Grid, variables: list[Variable], remove_faults: bool
 ) -> tuple[Panel, Bool[np.ndarray, "time station variable"], pd.DataFrame]:
     panel = build_panel(table, grid, variables)
+    size = " × ".join(f"{length:,}" for length in panel.values.shape)
+    cure = "Give a longer --step, or fewer stations or --targets."
+    require_memory(BYTES_PER_CELL * panel.values.size, f"A grid of {size} steps, stations and variables", cure)
     faults = find_faults(panel) if remove_faults else np.zeros(panel.values.shape, np.int8)
     sound = np.where(faults == 0, panel.values, np.nan) if faults.any() else panel.values
     return replace(panel, values=sound), panel.mask, list_suspects(panel, faults)

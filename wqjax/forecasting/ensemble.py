@@ -26,7 +26,7 @@ class Ensemble:
 
     @cached_property
     def blueprint(self) -> Blueprint:
-        return Blueprint.of(Network(self.architecture, rng=np.random.default_rng(0)))
+        return Blueprint.of(Network(self.architecture, rng=None), self.architecture.floats_per_row)
 
     def predict(self, examples: Examples) -> Float[np.ndarray, "example task lead knot"]:
         return self.mean_of(Knots(self.framing), examples, np.arange(len(examples.time)))

@@ -12,7 +12,6 @@ from wqjax.baselines import BASELINES, LEARNED, NAIVE, Fit, Predictor
 from wqjax.baselines.naive import Naive
 from wqjax.baselines.regressors import check_settings
 from wqjax.baselines.tabular import Tabular, fit_tabular
-from wqjax.data import find_variable
 from wqjax.features.seasons import Cycle
 from wqjax.features.summaries import LOOK_BACK
 from wqjax.features.training_set import TrainingSet, examples_within
@@ -22,7 +21,7 @@ from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.encoding import Dataset, Encoder
 from wqjax.forecasting.ensemble import Ensemble
 from wqjax.forecasting.evaluation import scored_cells
-from wqjax.forecasting.fitting import fit_ensembles
+from wqjax.forecasting.fitting import fit_ensembles, require_room
 from wqjax.forecasting.limits import resolve_limits
 from wqjax.forecasting.metrics import score
 from wqjax.forecasting.prediction import Prediction
@@ -46,11 +45,15 @@ class Problem:
         """With an `encoder`, as in fine-tuning, nothing about the data's shape is learned again."""
         encoder, dataset = (encoder, encoder.encode(table, static)) if encoder else Encoder.fit(table, static, config)
         resolve_limits(config.limits, dataset.targets, config.water_body)
-        for name in config.network.towers:
-            find_variable(dataset.targets, name)
+        problem = cls(encoder, static, dataset, TrainingSet.of(dataset.timeline, config.training.validation))
+        problem.check(config)
+        return problem
+
+    def check(self, config: ForecastConfig, trials: int = 1) -> None:
         if config.model in LEARNED:
             check_settings(config.model, config.baseline)
-        return cls(encoder, static, dataset, TrainingSet.of(dataset.timeline, config.training.validation))
+        elif config.model not in NAIVE:
+            require_room(config, self.dataset.targets, self.training, trials)
 
 
 @dataclass(frozen=True, eq=False)

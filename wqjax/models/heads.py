@@ -8,7 +8,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from wqjax.models.layers import TaskDense
+from wqjax.models.layers import Draws, TaskDense
 
 # The quantile levels that every model gives. Other levels are interpolated between them.
 KNOTS = np.array([0.025, 0.1, 0.3, 0.5, 0.7, 0.9, 0.975], np.float32)
@@ -46,7 +46,7 @@ class GuidedHead(nnx.Module):
         *,
         tied: bool,
         own: bool,
-        rng: np.random.Generator,
+        rng: Draws,
     ) -> None:
         self.horizon = horizon
         outputs = 2 * MEDIAN + (3 + guides) * CURVES
@@ -77,9 +77,7 @@ class GuidedHead(nnx.Module):
 class DirectHead(nnx.Module):
     """One dense layer to the value at each lead, as in the papers."""
 
-    def __init__(
-        self, tasks: int, width: int, horizon: int, *, tied: bool, relu: bool, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, tasks: int, width: int, horizon: int, *, tied: bool, relu: bool, rng: Draws) -> None:
         self.dense = TaskDense(tasks, width, horizon, tied=tied, rng=rng)
         self.relu = relu
 

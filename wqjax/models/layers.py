@@ -12,8 +12,13 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+# None gives a module of zeros that take no memory, for its shapes alone.
+Draws = np.random.Generator | None
 
-def uniform(rng: np.random.Generator, shape: tuple[int, ...], fan_in: int, gain: float = 1.0) -> nnx.Param:
+
+def uniform(rng: Draws, shape: tuple[int, ...], fan_in: int, gain: float = 1.0) -> nnx.Param:
+    if rng is None:
+        return nnx.Param(np.broadcast_to(np.float32(0), shape))
     bound = gain * np.sqrt(3 / max(fan_in, 1))
     return nnx.Param(rng.uniform(-bound, bound, shape).astype(np.float32))
 
@@ -33,6 +38,22 @@ def task_matmul(
     return jnp.matmul(flat, kernel).reshape(len(kernel), *rows, outputs)
 
 
+def sum_rows(values: Float[Array, "task *rows feature"]) -> Float[Array, "task feature"]:
+    """As a matmul with ones, which a CPU does several times faster than XLA's own sum over leading axes."""
+    flat = values.reshape(len(values), -1, values.shape[-1])
+    # Two rows behind a barrier, or XLA would turn it back into that sum.
+    ones = jax.lax.optimization_barrier(jnp.ones((len(flat), 2, flat.shape[1]), flat.dtype))
+    return jax.lax.optimization_barrier(jnp.matmul(ones, flat))[:, 0]
+
+
+@jax.custom_vjp
+def _add_bias(values: Float[Array, "task *rows feature"], bias: Float[Array, "task feature"]) -> Array:
+    return values + jnp.expand_dims(bias, range(1, values.ndim - 1))
+
+
+_add_bias.defvjp(lambda values, bias: (_add_bias(values, bias), None), lambda _, slope: (slope, sum_rows(slope)))
+
+
 class TaskDense(nnx.Module):
     """A dense layer for each task. Tied tasks share the kernel and keep their own biases."""
 
@@ -43,21 +64,21 @@ class TaskDense(nnx.Module):
         outputs: int,
         *,
         tied: bool,
-        rng: np.random.Generator,
+        rng: Draws,
         gain: float = 1.0,
     ) -> None:
         self.kernel = uniform(rng, (1 if tied else tasks, inputs, outputs), inputs, gain)
         self.bias = zeros(tasks, outputs)
 
     def __call__(self, inputs: Float[Array, "#task *rows input"]) -> Float[Array, "task *rows output"]:
-        bias = jnp.expand_dims(self.bias[...], range(1, inputs.ndim - 1))
-        return task_matmul(inputs, self.kernel[...]) + bias
+        outputs, bias = task_matmul(inputs, self.kernel[...]), self.bias[...]
+        return _add_bias(jnp.broadcast_to(outputs, (len(bias), *outputs.shape[1:])), bias)
 
 
 class TaskMLP(nnx.Module):
     """Dense layers through `sizes`, each followed by a ReLU."""
 
-    def __init__(self, tasks: int, sizes: Sequence[int], *, tied: bool, rng: np.random.Generator) -> None:
+    def __init__(self, tasks: int, sizes: Sequence[int], *, tied: bool, rng: Draws) -> None:
         self.layers = nnx.List([TaskDense(tasks, *pair, tied=tied, rng=rng) for pair in pairwise(sizes)])
 
     def __call__(self, inputs: Float[Array, "#task *rows input"]) -> Float[Array, "task *rows output"]:

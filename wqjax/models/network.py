@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from wqjax.models.dropout import Noise
 from wqjax.models.heads import DirectHead, GuidedHead
-from wqjax.models.layers import TaskMLP
+from wqjax.models.layers import Draws, TaskMLP
 from wqjax.models.sharing import SHARING
 from wqjax.models.towers import TOWERS, Tower
 
@@ -54,19 +54,27 @@ class Architecture:
     final_relu: bool = False
     tower_dropout: bool = False
 
+    @property
+    def floats_per_row(self) -> int:
+        """The size of one layer's output for one example, which sets how many examples a step takes at a time."""
+        steps = self.window if any(TOWERS[kind].reads_sequence for kind, _ in self.towers) else 1
+        return len(self.towers) * max(steps * self.width, self.window * self.channels)
+
+    @property
+    def groups(self) -> tuple[tuple[int, ...], ...]:
+        """Tasks with the same kind and depth of tower, which run as one."""
+        kinds = dict.fromkeys(self.towers)
+        return tuple(tuple(task for task, tower in enumerate(self.towers) if tower == kind) for kind in kinds)
+
 
 class Network(nnx.Module):
     """An MLP tower reads everything at once. For the others, sharing runs at each time step, so that they read
     real time, and the summaries join after the tower."""
 
-    def __init__(self, architecture: Architecture, *, rng: np.random.Generator) -> None:
+    def __init__(self, architecture: Architecture, *, rng: Draws) -> None:
         self.architecture = shape = architecture
         tasks, width, tied = len(shape.towers), shape.width, shape.tied
-        # Tasks with the same kind and depth of tower run as one.
-        self.groups = tuple(
-            tuple(task for task, tower in enumerate(shape.towers) if tower == distinct)
-            for distinct in dict.fromkeys(shape.towers)
-        )
+        self.groups = shape.groups
         self.sharing: nnx.Dict[Any] = nnx.Dict()
         self.towers: nnx.List[Tower] = nnx.List()
         self.joins: nnx.Dict[TaskMLP] = nnx.Dict()

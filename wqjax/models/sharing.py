@@ -7,13 +7,13 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from wqjax.models.dropout import Noise, dropout
-from wqjax.models.layers import TaskDense, TaskMLP, side_by_side, zeros
+from wqjax.models.layers import Draws, TaskDense, TaskMLP, side_by_side, zeros
 
 
 class Separate(nnx.Module):
     """Each task sees its own inputs alone. The other structures build on its `own` layer."""
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: np.random.Generator) -> None:
+    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
         self.own = TaskMLP(tasks, (inputs, width), tied=tied, rng=rng)
         self.outputs = width
 
@@ -26,7 +26,7 @@ class Separate(nnx.Module):
 class Hard(Separate):
     """Every task gets all tasks' own features, concatenated."""
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: np.random.Generator) -> None:
+    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
         super().__init__(tasks, inputs, width, tied=tied, rng=rng)
         self.outputs = tasks * width
 
@@ -39,7 +39,7 @@ class Hard(Separate):
 class Soft(Separate):
     """A task's own features, concatenated with those of a two-layer MLP over all inputs."""
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: np.random.Generator) -> None:
+    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
         super().__init__(tasks, inputs, width, tied=tied, rng=rng)
         self.shared = TaskMLP(1, (tasks * inputs, width, width), tied=True, rng=rng)
         self.outputs = 2 * width
@@ -58,7 +58,7 @@ class Soft(Separate):
 class Gate(Separate):
     """All tasks' own features, mapped by one layer and mixed by a softmax that each task computes."""
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: np.random.Generator) -> None:
+    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
         super().__init__(tasks, inputs, width, tied=tied, rng=rng)
         self.hidden = TaskMLP(tasks, (width, width), tied=tied, rng=rng)
         self.gate = TaskDense(1, tasks * width, tasks * tasks, tied=True, rng=rng, gain=0.1)
@@ -82,7 +82,7 @@ class Gate(Separate):
 class GatedHidden(Soft):
     """A task's own features and the shared ones, mixed by a two-way softmax that the task computes from both."""
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: np.random.Generator) -> None:
+    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
         super().__init__(tasks, inputs, width, tied=tied, rng=rng)
         self.gate_on_own = zeros(tasks, width)
         self.gate_on_shared = zeros(tasks, width)
@@ -113,7 +113,7 @@ class GatedHidden(Soft):
 class Direct(nnx.Module):
     """No layer at all: each tower reads its task's inputs, as a classic single-indicator network does."""
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: np.random.Generator) -> None:
+    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
         self.outputs = inputs
 
     def __call__(

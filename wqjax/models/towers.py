@@ -9,7 +9,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from wqjax.models.dropout import Noise, dropout
-from wqjax.models.layers import TaskDense, TaskMLP, uniform
+from wqjax.models.layers import Draws, TaskDense, TaskMLP, uniform
 from wqjax.models.recurrent import GRULayer, LSTMLayer
 
 KERNEL_STEPS = 3
@@ -29,12 +29,12 @@ class Tower(nnx.Module):
         steps: int,
         *,
         tied: bool,
-        rng: np.random.Generator,
+        rng: Draws,
     ) -> None:
         sizes = [inputs] + [width] * (depth - 1)
         self.layers: nnx.List[Any] = nnx.List([self.layer(tasks, size, width, tied, rng) for size in sizes])
 
-    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: np.random.Generator) -> nnx.Module:
+    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: Draws) -> nnx.Module:
         raise NotImplementedError
 
     def __call__(
@@ -53,7 +53,7 @@ class MLPTower(Tower):
 
     reads_sequence = False
 
-    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: np.random.Generator) -> nnx.Module:
+    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: Draws) -> nnx.Module:
         return TaskMLP(tasks, (inputs, width), tied=tied, rng=rng)
 
     def read(self, outputs: Float[Array, "task batch width"]) -> Float[Array, "task batch width"]:
@@ -61,19 +61,19 @@ class MLPTower(Tower):
 
 
 class LSTMTower(Tower):
-    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: np.random.Generator) -> nnx.Module:
+    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: Draws) -> nnx.Module:
         return LSTMLayer(tasks, inputs, width, tied=tied, rng=rng)
 
 
 class GRUTower(Tower):
-    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: np.random.Generator) -> nnx.Module:
+    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: Draws) -> nnx.Module:
         return GRULayer(tasks, inputs, width, tied=tied, rng=rng)
 
 
 class CausalConvolution(nnx.Module):
     """Shifted copies and one matmul: XLA's own convolution is slow inside loops and under `vmap`."""
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: np.random.Generator) -> None:
+    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
         self.dense = TaskDense(tasks, KERNEL_STEPS * inputs, width, tied=tied, rng=rng)
 
     def __call__(self, inputs: Float[Array, "#task time batch input"]) -> Float[Array, "task time batch width"]:
@@ -86,7 +86,7 @@ class CausalConvolution(nnx.Module):
 class CNNTower(Tower):
     """Read as the last step plus the mean over time, so that a shallow tower still sees the whole window."""
 
-    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: np.random.Generator) -> nnx.Module:
+    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: Draws) -> nnx.Module:
         return CausalConvolution(tasks, inputs, width, tied=tied, rng=rng)
 
     def read(self, outputs: Float[Array, "task time batch width"]) -> Float[Array, "task batch width"]:
@@ -96,7 +96,7 @@ class CNNTower(Tower):
 class SelfAttention(nnx.Module):
     """One head, added to its input."""
 
-    def __init__(self, tasks: int, width: int, *, tied: bool, rng: np.random.Generator) -> None:
+    def __init__(self, tasks: int, width: int, *, tied: bool, rng: Draws) -> None:
         self.query = TaskDense(tasks, width, width, tied=tied, rng=rng)
         self.key = TaskDense(tasks, width, width, tied=tied, rng=rng)
         self.value = TaskDense(tasks, width, width, tied=tied, rng=rng)
@@ -125,7 +125,7 @@ class AttentionTower(Tower):
         steps: int,
         *,
         tied: bool,
-        rng: np.random.Generator,
+        rng: Draws,
     ) -> None:
         self.embedding = TaskDense(tasks, inputs, width, tied=tied, rng=rng)
         self.positions = uniform(rng, (steps, 1, width), width)

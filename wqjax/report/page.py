@@ -4,6 +4,7 @@ import html
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import jinja2
 import pandas as pd
@@ -16,7 +17,7 @@ from wqjax.storage.files import write_text
 TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("wqjax.report"), autoescape=True)
 MAX_TABLE_ROWS = 200
 
-Block = str | pd.DataFrame | go.Figure
+Block: TypeAlias = str | pd.DataFrame | go.Figure
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,89 @@
+"""Sharding, pieces, precision and other platforms, on the forecasting network."""
+
+import os
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+import wqjax
+from wqjax.data import read_observations
+from wqjax.engine import devices, programs
+from wqjax.engine.training import Trainer
+from wqjax.forecasting.config import ForecastConfig
+from wqjax.forecasting.fitting import Course
+from wqjax.forecasting.model import Problem
+from wqjax.models.towers import TOWERS
+
+SHARDED = """
+import sys, wqjax
+from wqjax.engine.devices import Layout, available_devices
+training = {"members": 3, "steps": 20, "batch": 256, "refit": False}
+wqjax.Forecaster(horizon=2, training=training).fit(wqjax.simulate(4, 150)).predict().to_csv(sys.argv[1])
+print(*Layout.choose(3, 256, available_devices()).mesh.devices.shape)
+"""
+
+
+def trainer(table, **settings):
+    config = ForecastConfig.resolve({"horizon": 2, "training": {"members": 2, "steps": 10}}, settings)
+    problem = Problem.of(read_observations(table).table, pd.DataFrame(), config)
+    course = Course.of([config], problem.dataset.targets, problem.training)
+    examples = problem.training.examples
+    return Trainer(course.untrained.blueprint, course.objective, examples, course.members, course.schedule)
+
+
+def test_members_and_batches_on_several_devices_match_one_device(tmp_path):
+    for count, mesh in ((1, "1 1"), (6, "3 2")):
+        environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(count), "JAX_PLATFORMS": "cpu"}
+        command = [sys.executable, "-c", SHARDED, tmp_path / str(count)]
+        assert subprocess.check_output(command, env=environment, text=True).strip() == mesh
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "6"), pd.read_csv(tmp_path / "1"), rtol=1e-3, atol=1e-4)
+
+
+def test_a_batch_in_pieces_matches_the_whole_batch(rivers, monkeypatch):
+    whole = trainer(rivers)
+    monkeypatch.setattr(devices.Layout, "rows_at_a_time", lambda *_: 50)
+    in_pieces = trainer(rivers)
+    for each in (whole, in_pieces):
+        each.run_round()
+    assert in_pieces.recipe.piece_rows < 128 <= whole.recipe.piece_rows
+    np.testing.assert_allclose(in_pieces.outcome.train_loss, whole.outcome.train_loss, rtol=1e-4)
+    np.testing.assert_allclose(in_pieces.outcome.validation_loss, whole.outcome.validation_loss, rtol=1e-4)
+
+
+@pytest.mark.parametrize("tower", TOWERS)
+def test_the_training_step_lowers_for_cuda_and_tpu(tower, rivers, monkeypatch):
+    monkeypatch.setattr(devices.Layout, "on_cpu", False)
+    precision = "bfloat16" if tower in ("mlp", "gru") else "float32"
+    each = trainer(rivers, model=f"gated-hidden:{tower}", training={"batch": 256, "precision": precision})
+    program = programs.round_program.__wrapped__(each.recipe, each.layout)
+    rates, rows = np.zeros(2, np.float32), np.zeros((2, 5, 256), np.int32)
+    arguments = (each.state, programs.Controls(rates, rates, rates, rates > 0), rows, rows.astype("u4"), each.data)
+    exported = jax.export.export(program, platforms=["cuda", "tpu"])(*arguments)
+    assert exported.platforms == ("cuda", "tpu")
+    assert ("bf16" in exported.mlir_module()) == (precision == "bfloat16")
+
+
+def test_bfloat16_trains_about_as_well(rivers, quick):
+    full, half = (
+        wqjax.backtest(rivers, quick, training={"precision": precision}).metrics["mae"]
+        for precision in ("float32", "bfloat16")
+    )
+    assert not half.equals(full)
+    np.testing.assert_allclose(half, full, rtol=0.02)
+
+
+def test_thirty_indicators(rivers):
+    random = np.random.default_rng(0)
+    table = rivers.assign(**{f"x{n}": n + rivers["DO"] + random.normal(0, 0.5, len(rivers)) for n in range(27)})
+    skill = wqjax.backtest(table, horizon=2, training={"members": 1, "steps": 30}).metrics["skill"]
+    assert len(skill) == 30
+    assert (skill > 0).mean() > 0.9
+
+
+def test_a_job_that_cannot_fit_is_refused_with_its_size(rivers):
+    with pytest.raises(wqjax.InputError, match=r"would take about [\d,.]+ GB.*network.width"):
+        wqjax.forecast(rivers, network={"width": 8_192, "depth": 32}, training={"members": 4_000})
