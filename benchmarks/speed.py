@@ -1,0 +1,75 @@
+"""Times wqjax and its peers side by side. `ratio` is the fastest peer's time over ours."""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import reading
+from commands import WQJAX, backtest, measure
+from peers import installed
+from reporting import report
+from step_cases import SETTINGS
+from steps import compare
+from tasks import Task, read_tasks
+
+import wqjax
+
+BASELINES = ["ridge", "random-forest", "svr", "sklearn-mlp"]
+
+
+def whole_jobs(tasks: list[Task]) -> Iterator[dict[str, Any]]:
+    for task in tasks:
+        ours = backtest(task)
+        for peer in (backtest(task, name) for name in [*installed(), *BASELINES]):
+            figures = {key: ours[key] for key in ("seconds", "mae")} | {
+                f"peer_{k}": peer[k] for k in ("seconds", "mae")
+            }
+            yield {
+                "case": f"backtest {task.name}",
+                "peer": peer["model"],
+                "ratio": peer["seconds"] / ours["seconds"],
+                **figures,
+            }
+
+
+def waits(repeats: int) -> None:
+    """The commands that people sit and wait for. They have no peer."""
+    with tempfile.TemporaryDirectory() as scratch:
+        data, run, cache = (Path(scratch, name) for name in ("rivers.csv", "run", "cache"))
+        wqjax.simulate(stations=150).to_csv(data, index=False)
+        wqjax.forecast(data, out=run, training={"steps": 50})
+        commands = {
+            "--help": ["--help"],
+            "predict, 150 stations": ["predict", run, data, "--out", Path(scratch, "forecasts.csv")],
+            "demo": ["demo", "--out", Path(scratch, "demo"), "--overwrite"],
+        }
+        for name, words in commands.items():
+            first, *later = (measure([*WQJAX, *words], cache)["seconds"] for _ in range(1 + repeats * (name != "demo")))
+            print(f"wqjax {name}: {first:.2f} s at first" + (f", then {median(later):.2f} s" if later else ""))
+
+
+def rows(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    repeats = 3 if arguments.quick else 7
+    yield from (compare(name, repeats) for name in arguments.cases)
+    if not arguments.quick:
+        yield from reading.run()
+        waits(repeats)
+    if arguments.tasks:
+        yield from whole_jobs(read_tasks(arguments.tasks))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="training steps only, with fewer repeats")
+    parser.add_argument("--cases", nargs="*", choices=list(SETTINGS), default=list(SETTINGS), help="the steps to time")
+    parser.add_argument("--tasks", type=Path, help="a folder of tasks whose whole backtests are timed too")
+    parser.add_argument("--json", type=Path)
+    arguments = parser.parse_args()
+    report(rows(arguments), arguments.json)
+
+
+if __name__ == "__main__":
+    main()
