@@ -9,9 +9,9 @@ import pandas as pd
 from wqjax.data import read_observations, simulate
 from wqjax.errors import InputError
 from wqjax.forecasting.backtesting import USUAL_TEST_SHARE, Fold, parse_time, run_backtest, time_before_last
-from wqjax.forecasting.config import ForecastConfig
-from wqjax.forecasting.forecaster import ConfigSource, Forecaster, StaticSource, fit_model, with_outputs
-from wqjax.forecasting.model import Problem
+from wqjax.forecasting.config import ForecastConfig, SelectionSettings
+from wqjax.forecasting.forecaster import ConfigSource, Forecaster, StaticSource, applied, fit_model
+from wqjax.forecasting.model import Model, Problem
 from wqjax.forecasting.outlook import look_ahead
 from wqjax.forecasting.results import Results
 from wqjax.forecasting.runs import REPORT, Writer, in_run_folder
@@ -48,7 +48,7 @@ def forecast(
     if start and out and Path(out).resolve() == Path(str(start_from)).resolve():
         raise InputError(f"{out} holds the model to start from. Give another --out, so that it is not lost.")
     if start:
-        _require_same_inputs(start.config, chosen)
+        _require_same_inputs(start, chosen)
     table = read_observations(source).table
     facts = start.static if start and static is None else _facts(chosen, static)
     problem = Problem.of(table, facts, chosen, start.encoder if start else None)
@@ -88,6 +88,8 @@ def backtest(
     table, facts = read_observations(source).table, _facts(chosen, static)
     cut = time_before_last(table, USUAL_TEST_SHARE) if test_from is None else parse_time(test_from)
     first = Fold.of(table, facts, chosen, cut, stride)
+    if late := sorted(set(table["variable"].unique()) - set(table["variable"][table["time"] < cut].unique())):
+        log.info("Left out, with no reading before %s: %s", cut, ", ".join(late))
     log.info("Testing from %s, at %d origins.", cut, len(first.origins))
 
     def work(checkpoints: Path | None) -> tuple[Results, Writer]:
@@ -120,8 +122,7 @@ def predict(
 
     `out` is a CSV file for the forecasts, and `report` an HTML file.
     """
-    model = with_outputs(load_model(Path(run))[0], static, settings)
-    dataset = model.encoder.encode(read_observations(source).table, model.static)
+    model, dataset = applied(load_model(Path(run))[0], source, static, settings)
     results = look_ahead(model, dataset)[1]
     if out:
         write_table(results.forecasts, Path(out), overwrite=overwrite)
@@ -167,12 +168,13 @@ def select(
     overwrite: bool = False,
 ) -> pd.DataFrame:
     """Rank the inputs of `target`, or of every variable, by comprehensive weight."""
+    SelectionSettings.resolve({"information": information, "threshold": threshold})
     ranking, wanted = rank_table(read_observations(source).table, target, information, threshold, step)
     if out:
         from wqjax.report.experiments import write_selection_report
 
-        write_table(wanted, Path(out) / "weights.csv", overwrite=overwrite)
         write_selection_report(ranking, wanted, Path(out) / REPORT, overwrite=overwrite)
+        write_table(wanted, Path(out) / "weights.csv", overwrite=overwrite)
     return wanted
 
 
@@ -210,7 +212,8 @@ def _comparable(config: ForecastConfig) -> dict[str, Any]:
     return config.model_dump(mode="json", exclude={"inputs": {"static"}})
 
 
-def _require_same_inputs(saved: ForecastConfig, wanted: ForecastConfig) -> None:
+def _require_same_inputs(saved: Model, wanted: ForecastConfig) -> None:
     for key in ("model", "horizon", "step", "targets", "inputs", "network"):
-        if getattr(saved, key) != getattr(wanted, key):
+        inferred = {"horizon": saved.encoder.horizon, "step": saved.encoder.grid.step}.get(key)
+        if getattr(wanted, key) not in (getattr(saved.config, key), inferred):
             raise InputError(f"Fine-tuning keeps the saved model's {key}. Leave that setting out, or fit a new model.")

@@ -74,10 +74,23 @@ def test_a_finished_run_is_not_overwritten_unasked(cli, files, rivers):
 def test_users_files_are_left_alone(cli, files):
     (files / "run").mkdir()
     (files / "run/forecasts.csv").write_text("mine")
-    assert cli(*FORECAST).exit_code == 2
+    assert cli(*FORECAST, "--overwrite").exit_code == 2
     cli(*FORECAST[:-1], "other", "--model", "persistence")
     assert cli("predict", "other", "rivers.csv", "--out", "run/forecasts.csv").exit_code == 2
     assert (files / "run/forecasts.csv").read_text() == "mine"
+    assert cli("predict", "other", "rivers.csv", "--out", "rivers.csv", "--overwrite").exit_code == 2
+    (files / "other/metrics.csv").write_text("mine")
+    assert cli(*FORECAST[:-1], "other", "--model", "climatology", "--overwrite").exit_code == 2
+    assert (files / "other/metrics.csv").read_text() == "mine"
+
+
+def test_a_run_beside_its_data_is_not_read_as_data_and_restores_a_lost_result(cli, files):
+    words = ["forecast", ".", "--model", "persistence", "--out", "."]
+    assert cli(*words).exit_code == cli("predict", ".", ".", "--out", "latest.csv").exit_code == 0
+    assert "already finished" in cli(*words).output
+    (files / "forecasts.csv").unlink()
+    assert cli(*words).exit_code == 0
+    assert (files / "forecasts.csv").read_bytes() == (files / "latest.csv").read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -92,6 +105,7 @@ def test_users_files_are_left_alone(cli, files):
         ("forecast rivers.csv --horizon 0", "horizon"),
         ("forecast rivers.csv --targets zinc", "Choose from"),
         ("forecast rivers.csv --limit DO=5", "DO>=5"),
+        ("forecast rivers.csv --limit DO>=9 --limit DO<=5", "No value of DO"),
         ("forecast rivers.csv --targets DO --past DO", "two roles"),
         ("forecast rivers.csv --config tower.yaml", "zinc"),
         ("forecast rivers.csv --config ridge.yaml", "baseline.alfa"),

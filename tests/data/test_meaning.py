@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import wqjax
 from wqjax import InputError, read
 from wqjax.data import convert
 from wqjax.data.vocabulary import interpret
@@ -263,3 +264,8 @@ def test_conversion_lands_exactly_on_a_class_limit():
 def test_impossible_conversions_are_refused(source, target):
     with pytest.raises(InputError, match="Cannot convert SS"):
         convert([1.0], source, target, "SS")
+
+
+def test_a_non_detect_without_a_limit_takes_no_bound_from_later_rows():
+    table = pd.DataFrame({"time": pd.date_range("2024-01-01", periods=4), "TP": ["ND", "0.3", "ND", "0.1"]})
+    assert wqjax.read(table)["value"].tolist() == [0, 0.3, 0.3, 0.1]

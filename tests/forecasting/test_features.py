@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,10 +45,10 @@ def test_earlier_cycles_never_reach_past_the_origin(period, reach, origin, leads
 @pytest.mark.parametrize("step", ["4h", "7D", "1M"])
 def test_features_come_from_the_past_alone(step):
     timeline = problem(wqjax.simulate(4, 150, step), inputs={"past": ["flow"]}).dataset.timeline
-    cut = building.Timeline(**vars(timeline) | {"series": timeline.series[:101]})
+    cut = replace(timeline, series=timeline.series[:101])
     time, station = np.repeat([60, 100], 4), np.tile(np.arange(4), 2)
     whole, past = timeline.examples(time, station), cut.examples(time, station)
-    for name in whole._fields[2:]:
+    for name in whole._fields[3:]:
         np.testing.assert_array_equal(getattr(whole, name), getattr(past, name))
 
 
@@ -98,5 +100,13 @@ def test_a_spill_and_a_wild_variable_are_kept():
     assert suspects([*np.random.default_rng(0).lognormal(6, 2.5, 300).round(), 9999], "E. coli") == []
 
 
+def test_a_spill_in_clean_water_is_kept_and_a_fault_at_the_start_is_not():
+    assert suspects([0.01] * 40 + [9, 12, 40]) == []
+    assert suspects([0.1, 0.2, 70765, 9999]) == [70765, 9999]
+    assert suspects([5, 9999, 6], "unknown") == [9999]
+    assert suspects([*USUAL, 70765], "unknown") == [70765]
+
+
 def test_a_lasting_level_becomes_normal():
-    assert len(suspects([*USUAL, *np.multiply(USUAL, 1e4)])) < 10
+    raised = np.multiply(USUAL, 1e4)
+    assert suspects([*USUAL, *raised, *raised]) == suspects([*USUAL, *raised]) != []

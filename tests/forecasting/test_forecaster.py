@@ -128,7 +128,7 @@ def test_new_stations_with_few_readings_are_forecast(fitted, rivers):
     newcomers = pd.DataFrame({"station": ["007", "007", "one"], "time": [last - pd.Timedelta(weeks=1), last, last]})
     forecasts = fitted.predict(newcomers.assign(do=[7.0, 7.2, 11.0]))
     assert forecasts.groupby("station")["forecast"].mean().to_dict() == pytest.approx({"007": 7.1, "one": 11}, abs=1)
-    assert set(forecasts["variable"]) == {"DO"}
+    assert set(forecasts["variable"]) == {"do"}
 
 
 def test_stopped_stations_are_named(rivers, quick, caplog):

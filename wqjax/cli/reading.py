@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from wqjax.errors import InputError
+
 if TYPE_CHECKING:
     from wqjax.data import Observations
 
@@ -51,6 +53,12 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(command)
     def with_source(*arguments: Any, files: tuple[Path, ...], **keywords: Any) -> Any:
         options = {name: keywords.pop(name) for name in _OPTIONS}
+        if (
+            (out := keywords.get("out"))
+            and out.is_file()
+            and any(file.exists() and out.samefile(file) for file in files)
+        ):
+            raise InputError(f"{out} is an input, and would be lost. Choose another --out.")
         return command(*arguments, source=Source(files, options), **keywords)
 
     decorated: Callable[..., Any] = with_source

@@ -1,21 +1,24 @@
 """Finds sensor faults. A value is judged by itself and by what came before it, never by what came after."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int8
 
 from wqjax.data.panel import Panel, Variable
-from wqjax.data.units import SENTINELS
+from wqjax.data.units import SENTINELS, convert
+from wqjax.data.vocabulary import PLAUSIBLE
+from wqjax.errors import InputError
 
-REASONS = ("", "missing-value code", "outside the physical range", "far beyond the earlier values")
+REASONS = ("", "missing-value code", "outside the physical range", "implausibly high")
 NO_DATA_CODES = np.array([code for code in SENTINELS if code <= -999], np.float32)
-# These are possible readings of flow, bacteria or redox, so they count only far beyond the earlier values.
-OVERFLOW_CODES = np.array([999, 999.9, 999.99, 9999.9, 9999.99, *(c for c in SENTINELS if c > -999)], np.float32)
-OVERFLOW_RATIO = 3.0
-# A fault is both many times the highest level reached so far and many standard deviations out in logs,
-# so that spills, storms and bacteria counts, which swing widely by nature, are kept.
-FAULT_RATIO = 300.0
-FAULT_DEVIATIONS = 6.0
+# These are possible readings of flow, solids or redox, so they count only well beyond the earlier values.
+DOUBTFUL_CODES = np.array([999, 999.9, 999.99, 9999.9, 9999.99, *(c for c in SENTINELS if c > -999)], np.float32)
+DOUBTFUL_RATIO, LEAST_LONE_CODE = 3.0, 9_999
+# Where no plausible range is known, a fault is both many times the usual high and many standard deviations out in
+# logs, so that storms, and variables that swing widely by nature, are kept.
+FAULT_RATIO, FAULT_DEVIATIONS = 1_000.0, 6.0
 MIN_EARLIER_VALUES = 8
 # Faults found in one pass stop hiding others in the next. A level that outlasts the passes is the new normal.
 PASSES = 3
@@ -49,25 +52,38 @@ def _faults_of(values: Float[np.ndarray, "time station"], variable: Variable) ->
     upper = np.inf if variable.upper is None else variable.upper
     faults[(values < lower) | (values > upper) | np.isinf(values)] = 2
     faults[np.isin(values, NO_DATA_CODES)] = 1
-    faults[_far_beyond(np.where(faults == 0, np.abs(values), np.nan), np.isin(values, OVERFLOW_CODES))] = 3
+    sizes = np.where(faults == 0, np.abs(values), np.nan)
+    faults[_far_beyond(sizes, np.isin(values, DOUBTFUL_CODES), _plausible(variable))] = 3
     return faults
 
 
+def _plausible(variable: Variable) -> float:
+    """The highest plausible reading in the variable's own unit; infinite where it is unknown."""
+    with suppress(KeyError, InputError):
+        return float(convert(PLAUSIBLE[variable.indicator or ""], None, variable.unit, variable.indicator))
+    return np.inf
+
+
 def _far_beyond(
-    sizes: Float[np.ndarray, "time station"], overflow: Bool[np.ndarray, "time station"]
+    sizes: Float[np.ndarray, "time station"], codes: Bool[np.ndarray, "time station"], plausible: float
 ) -> Bool[np.ndarray, "time station"]:
-    """Readings far above the sound ones before them in their series."""
+    """Readings far above the sound ones before them in their series or, at its start, beyond belief."""
     logs = np.log(np.where(sizes > 0, sizes, np.nan), dtype=np.float64)
-    found = np.zeros(sizes.shape, bool)
+    doubtful = codes | (sizes > plausible)
+    if np.isfinite(plausible) and not doubtful.any():
+        return doubtful
+    early = _before(~np.isnan(logs) * 1.0) < MIN_EARLIER_VALUES
+    found = early & ((sizes > plausible) | (codes & (sizes >= LEAST_LONE_CODE)))
     for _ in range(PASSES):
         sound = ~np.isnan(logs) & ~found
         count, total, squares = (_before(np.where(sound, logs**power, 0)) for power in (0, 1, 2))
         mean = total / np.maximum(count, 1)
         deviation = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0))
-        high = mean + 2 * deviation
-        wild = (logs > high + np.log(FAULT_RATIO)) & (logs > mean + FAULT_DEVIATIONS * deviation)
-        wild |= overflow & (logs > high + np.log(OVERFLOW_RATIO))
-        new = wild & sound & (count >= MIN_EARLIER_VALUES)
+        excess = logs - mean - 2 * deviation
+        wild = doubtful & (excess > np.log(DOUBTFUL_RATIO))
+        if np.isinf(plausible):
+            wild |= (excess > np.log(FAULT_RATIO)) & (logs > mean + FAULT_DEVIATIONS * deviation)
+        new = wild & sound & ~early & (count > 0)
         if not new.any():
             break
         found |= new

@@ -21,6 +21,7 @@ class Options:
     dayfirst: bool | None = None
     decimal: str | None = None
     encoding: str | None = None
+    timeless: bool = False  # a table of stations, whose rows may hold nothing but words
 
 
 def pattern(text: str) -> re.Pattern[str]:

@@ -80,7 +80,7 @@ def build_panel(table: pd.DataFrame, grid: Grid, variables: Sequence[Variable] |
         raise InputError("There are no observations to put on the time grid.")
     own = describe_variables(table)
     variables = own if variables is None else tuple(variables)
-    sources = _sources(own, variables)
+    sources = match_variables(own, variables)
     stations = tuple(sorted(table["station"].unique()))
     first, last = grid.index_of([table["time"].min(), table["time"].max()])
     shape = (int(last - first) + 1, len(stations), len(variables))
@@ -131,7 +131,7 @@ def _matches(variables: Sequence[Variable], name: str, indicator: str | None) ->
     return []
 
 
-def _sources(own: Sequence[Variable], wanted: Sequence[Variable]) -> dict[int, int]:
+def match_variables(own: Sequence[Variable], wanted: Sequence[Variable]) -> dict[int, int]:
     """For each wanted variable that the table has, its position among the table's own."""
     positions = {variable.name: position for position, variable in enumerate(own)}
     wanted_names = {variable.name for variable in wanted}

@@ -61,6 +61,8 @@ class Header:
 def find_header(rows: Sequence[Row], options: Options) -> Header | None:
     """The row that names a time column and the most other known columns, or else holds the most words."""
     time_names = {*ROLES["time"], *ROLES["year"], name_key(options.time or "time")}
+    if options.timeless:
+        time_names = set(ROLES["station"])
     best, position, data_rows = (False, 0, 0), None, 0
     for number, row in enumerate(rows):
         filled = [cell for cell in row[: MAX_COLUMNS + 1] if cell.strip()]
@@ -79,7 +81,7 @@ def find_header(rows: Sequence[Row], options: Options) -> Header | None:
     if position is None:
         return None
     names, units, end = column_names(rows[position]), {}, position + 1
-    for row in rows[end : end + 3]:
+    for row in [] if options.timeless else rows[end : end + 3]:
         if any(_NUMBER_LIKE.fullmatch(cell) or DATE_LIKE.match(cell) for cell in row):
             break
         cells = [cell.strip(" ()[]") for cell in row]

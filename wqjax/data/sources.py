@@ -31,6 +31,7 @@ from wqjax.data.sheets import (
     frame_of,
 )
 from wqjax.errors import InputError
+from wqjax.storage.run_folder import outputs_in
 
 MAX_BYTES = 2 * 2**30
 MAX_CELLS = 500_000_000
@@ -55,6 +56,7 @@ _DECOMPRESSORS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
     ".xz": (b"\xfd7zXZ", lzma.open),
     ".zst": (b"\x28\xb5\x2f\xfd", partial(pa.input_stream, compression="zstd")),
 }
+_FORECAST_HEADER = b"station,origin,time,"
 _ZIP, _PARQUET, _OLD_EXCEL = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 
 
@@ -70,8 +72,10 @@ def list_files(path: Path, account: Account) -> list[Path]:
         subfolders[:] = sorted(
             name for name in subfolders if name[0] != "." and not Path(folder, name, "run.json").exists()
         )
-        files = [Path(folder, name) for name in sorted(names)]
-        tables += [file for file in files if file.is_file() and _is_table(file, account)]
+        files = [Path(folder, name) for name in sorted(set(names) - outputs_in(Path(folder)))]
+        tables += [
+            file for file in files if file.is_file() and _is_table(file, account) and not _is_forecast(file, account)
+        ]
     if not tables:
         raise InputError(f"{path} holds no CSV, TSV, RDB, Excel or Parquet file. Name the files themselves.")
     return tables
@@ -211,6 +215,13 @@ def _is_table(path: PurePath, account: Account) -> bool:
         account.skip(str(path), "file", "not named as a table")
         return False
     return True
+
+
+def _is_forecast(path: Path, account: Account) -> bool:
+    with path.open("rb") as file:
+        if found := file.read(len(_FORECAST_HEADER)) == _FORECAST_HEADER:
+            account.skip(str(path), "file", "forecasts, not readings")
+    return found
 
 
 def _check_size(size: int, place: str) -> None:

@@ -84,6 +84,7 @@ _UNITS = {
     for other in [spelling, *listed(others)]
 }
 INDICATORS = {name: Indicator(name, **entry) for name, entry in _DATA["indicators"].items()}
+PLAUSIBLE: dict[str, float] = _DATA["plausible"]
 _BY_CODE = {code: entry.name for entry in INDICATORS.values() for code in listed(entry.codes)}
 _BY_NAME = {
     key: (entry.name, form)

@@ -65,6 +65,12 @@ fillers: "water | of | the | in | field | lab | laboratory | concentration | con
 # Words that name a fraction, and the fraction.
 fractions: {dissolved: dissolved, diss: dissolved, filtered: dissolved, soluble: dissolved, total: total, unfiltered: total, filterable: dissolved}
 
+# The most that badly polluted water plausibly shows, in the indicator's usual unit. A jump below it is kept as real.
+plausible:
+  {DO: 40, DO-sat: 500, NH3-N: 150, NO3-N: 500, NO2-N: 100, NOx-N: 500, TKN: 500, TN: 500, TP: 100, PO4-P: 100,
+   CODMn: 900, COD: 9000, BOD: 5000, TOC: 2000, conductivity: 200000, turbidity: 9000, chlorophyll: 5000,
+   SS: 90000, salinity: 400, E.coli: 1.0e+9, faecal-coliforms: 1.0e+9, total-coliforms: 1.0e+10}
+
 # unit:    the usual unit, assumed where a file gives none; mg/L unless stated.
 # range:   the physical range in that unit; from zero upwards unless stated.
 # forms:   grams in a mole of each form that the quantity is reported as, wqjax's own form first.

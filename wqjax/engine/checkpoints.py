@@ -7,14 +7,12 @@ import time
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
 
 log = logging.getLogger("wqjax")
 
 MIN_SECONDS_BETWEEN_SAVES = 3.0
 MAX_SHARE_OF_TIME = 0.03
 KEPT = 2
-DIGEST_BYTES = 32
 
 State = dict[str, np.ndarray]
 
@@ -22,7 +20,7 @@ State = dict[str, np.ndarray]
 class Checkpoints:
     """The last two states of one training, from the host, so that they open on any devices.
 
-    A state is packed into one array behind its digest. With a write for each array, a full disk would leave
+    A state is packed into one array with its digest. With a write for each array, a full disk would leave
     Orbax's other writes running after the first had failed.
     """
 
@@ -44,11 +42,9 @@ class Checkpoints:
 
     def save(self, number: int, state: State) -> None:
         started, path = time.monotonic(), self.folder / str(number)
-        packed = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in state.items()})
+        parts = [np.ascontiguousarray(state[name]).reshape(-1).view(np.uint8) for name in sorted(state)]
         try:
-            self._orbax.save(
-                path, {"state": np.frombuffer(hashlib.sha256(packed).digest() + packed, np.uint8)}, force=True
-            )
+            self._orbax.save(path, {"state": np.concatenate([*parts, _digest(parts)])}, force=True)
         except (ValueError, OSError) as error:  # TensorStore reports a full disk as a ValueError
             raise OSError(f"Could not save {path}. Free some disk space, then run the same command.") from error
         kept = [saved for saved in self._saved() if int(saved.name) <= number][:KEPT]
@@ -59,14 +55,14 @@ class Checkpoints:
 
     def restore(self, like: State) -> State | None:
         """The newest state that is whole and has the shapes of `like`."""
-        shapes = {name: array.shape for name, array in like.items()}
+        names = sorted(like)
+        ends = np.cumsum([like[name].nbytes for name in names])
         for path in self._saved():
             try:
-                stored = self._orbax.restore(path)["state"].tobytes()
-                digest, packed = stored[:DIGEST_BYTES], stored[DIGEST_BYTES:]
-                state = safetensors.numpy.load(packed) if hashlib.sha256(packed).digest() == digest else {}
-                if {name: array.shape for name, array in state.items()} == shapes:
-                    return state
+                *parts, digest = np.split(self._orbax.restore(path)["state"], ends)
+                if np.array_equal(digest, _digest(parts)):
+                    pairs = zip(names, parts, strict=True)
+                    return {name: part.copy().view(like[name].dtype).reshape(like[name].shape) for name, part in pairs}
             except Exception:  # damage surfaces as whatever its parser raises
                 log.debug("Could not read %s", path, exc_info=True)
             log.warning("Checkpoint %s is damaged; going back to the state before it.", path)
@@ -75,3 +71,10 @@ class Checkpoints:
     def _saved(self) -> list[Path]:
         paths = [path for path in self.folder.glob("*") if path.name.isdecimal()]
         return sorted(paths, key=lambda path: -int(path.name))
+
+
+def _digest(parts: list[np.ndarray]) -> np.ndarray:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part.data)
+    return np.frombuffer(digest.digest(), np.uint8)

@@ -90,12 +90,14 @@ class Layout:
         return self._place(padded, spec or PartitionSpec(MEMBER))
 
     def replicate(self, tree: Any) -> Any:
+        if self.on_cpu:  # one aligned copy, which all cores then share
+            tree = jax.tree.map(np.asarray, jax.device_put(tree, jax.local_devices()[0]))
         return self._place(tree, PartitionSpec())
 
     def _place(self, tree: Any, spec: PartitionSpec) -> Any:
         sharding = NamedSharding(self.mesh, spec)
         if sharding.is_fully_addressable:
-            return jax.device_put(tree, sharding)
+            return jax.device_put(tree, sharding, may_alias=spec == PartitionSpec())
         arrays = jax.tree.map(np.asarray, tree)
         return jax.tree.map(lambda x: jax.make_array_from_callback(x.shape, sharding, x.__getitem__, x.dtype), arrays)
 

@@ -101,6 +101,7 @@ def train(
                 snapshot = trainer.snapshot()  # every host has a part in it
                 if checkpoints:
                     checkpoints.save(trainer.round, snapshot)
+                del snapshot
             if stop:
                 stops.append(stop)
                 break

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +32,7 @@ class Timeline:
 
     Attributes:
         series: The tasks, then past-only covariates, then the last `known` ones, which are known in advance.
+        bounds: The tasks as reported, if `series` has put other values in place of some bounds.
         phase: Each step's place in its day or year, from 0 to 1; NaN where the calendar is not to be used.
         local: Scale and summarise each series by its own recent past, rather than once for all.
     """
@@ -45,6 +46,7 @@ class Timeline:
     horizon: int
     known: int = 0
     local: bool = True
+    bounds: Float[np.ndarray, "time station task"] = field(default_factory=lambda: np.zeros((0, 0, 0), np.float32))
 
     @property
     def tasks(self) -> int:
@@ -57,7 +59,7 @@ class Timeline:
         recent = time[:, None] - np.arange(LOOK_BACK)
         seen = ~np.isnan(self.series[recent.clip(0), station[:, None], : self.tasks])
         arrays["weight"] = arrays["weight"] * seen.any(axis=1)
-        return Examples(self.series, self.censored, time, station, split=np.int32(0), **arrays)
+        return Examples(self.series, self.bounds, self.censored, time, station, split=np.int32(0), **arrays)
 
     def _fixed(self, time: np.ndarray, station: np.ndarray) -> Arrays:
         def empty(*shape: int) -> np.ndarray:

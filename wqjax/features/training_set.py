@@ -13,7 +13,7 @@ from wqjax.features.windows import Examples
 
 # A larger history is sampled: training never gets through more than this.
 MOST_EXAMPLES = 200_000
-MOST_BYTES = 300 * 2**20
+MOST_BYTES = 200 * 2**20
 MIN_STEPS_BEYOND_HORIZON = 10
 
 
@@ -69,7 +69,7 @@ class TrainingSet:
     def changes(self, examples: Examples, rows: Int[np.ndarray, " row"]) -> Float[np.ndarray, "row task lead"]:
         """What models should forecast for some rows; NaN at gaps and for series that are not reporting."""
         tasks = self.timeline.tasks
-        values = ahead(examples.series[..., :tasks], self.time[rows], self.station[rows], examples.horizon, np.nan)
+        values = ahead(examples.reported[..., :tasks], self.time[rows], self.station[rows], examples.horizon, np.nan)
         changes = (values - examples.anchor[rows, :tasks, None]) / examples.scale[rows, :tasks, None]
         return np.where(examples.weight[rows, :, None] > 0, changes, np.nan)
 

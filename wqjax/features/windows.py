@@ -16,6 +16,7 @@ class Examples(NamedTuple):
 
     Attributes:
         series: (time, station, series): the tasks, then the covariates; transformed, and NaN at gaps.
+        bounds: (time, station, task): the tasks as reported, where `series` differs from that; else empty.
         censored: (time, station, task): -1 where the value is a `<` bound, 1 for `>`.
         time, station: (example,): positions in `series`.
         anchor, scale: (example, series): a value enters and leaves a model as `(value - anchor) / scale`.
@@ -30,6 +31,7 @@ class Examples(NamedTuple):
     """
 
     series: Any
+    bounds: Any
     censored: Any
     time: Any
     station: Any
@@ -49,6 +51,11 @@ class Examples(NamedTuple):
         return int(self.weight.shape[1])
 
     @property
+    def reported(self) -> Any:
+        """(time, station, task), with maybe more series after the tasks: what forecasts are judged against."""
+        return self.bounds if self.bounds.size else self.series
+
+    @property
     def horizon(self) -> int:
         return int(self.paths.shape[-1])
 
@@ -64,7 +71,9 @@ class Examples(NamedTuple):
         """Some rows with their own windows and no targets. The shapes no longer depend on the data's size."""
         steps = self.time[rows] + np.arange(1 - window, 1)[:, None]
         series = np.where(steps[..., None] < 0, np.nan, self.series[steps.clip(0), self.station[rows]])
-        by_row = jax.tree.map(lambda array: array[rows], self._replace(series=None, censored=None, split=None))
+        by_row = jax.tree.map(
+            lambda array: array[rows], self._replace(series=None, bounds=None, censored=None, split=None)
+        )
         time, station = np.full(len(rows), window - 1, np.int32), np.arange(len(rows), dtype=np.int32)
         return Examples(*by_row)._replace(series=series, time=time, station=station)
 
@@ -91,7 +100,7 @@ class Framing:
     def inputs(self, examples: Examples, rows: Int[Array, " batch"]) -> Inputs:
         tasks = examples.tasks
         steps = examples.time[rows] + jnp.arange(1 - self.window, 1)[:, None]
-        scaled = _scaled(examples, rows, steps)
+        scaled = _scaled(examples, examples.series, rows, steps)
         gaps = jnp.isnan(scaled)
         values = jnp.where(gaps, 0, _squash(scaled)) if self.local else _fill(scaled, self.interpolate)
         covariates = jnp.moveaxis(values[tasks:], 0, -1)
@@ -115,7 +124,7 @@ class Framing:
 def targets(examples: Examples, rows: Int[Array, " batch"]) -> Targets:
     origin = examples.time[rows]
     steps = origin + jnp.arange(1, examples.horizon + 1)[:, None]
-    values = _scaled(examples, rows, steps)[: examples.tasks].swapaxes(0, 1)
+    values = _scaled(examples, examples.reported, rows, steps)[: examples.tasks].swapaxes(0, 1)
     censored = examples.censored[steps.clip(0, len(examples.series) - 1), examples.station[rows]].swapaxes(1, 2)
     held_out = (origin + 1 < examples.split) & (steps >= examples.split)
     usable = ~jnp.isnan(values) & ~held_out[:, None]
@@ -123,11 +132,11 @@ def targets(examples: Examples, rows: Int[Array, " batch"]) -> Targets:
 
 
 def _scaled(
-    examples: Examples, rows: Int[Array, " batch"], steps: Int[Array, "time batch"]
+    examples: Examples, series: Array, rows: Int[Array, " batch"], steps: Int[Array, "time batch"]
 ) -> Float[Array, "series time batch"]:
-    within = steps.clip(0, len(examples.series) - 1)
-    values = jnp.where((within == steps)[..., None], examples.series[within, examples.station[rows]], jnp.nan)
-    return jnp.moveaxis((values - examples.anchor[rows]) / examples.scale[rows], -1, 0)
+    within, columns = steps.clip(0, len(series) - 1), series.shape[2]
+    values = jnp.where((within == steps)[..., None], series[within, examples.station[rows]], jnp.nan)
+    return jnp.moveaxis((values - examples.anchor[rows, :columns]) / examples.scale[rows, :columns], -1, 0)
 
 
 def _squash(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:

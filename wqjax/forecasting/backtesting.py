@@ -66,6 +66,8 @@ class Fold:
             * problem.encoder.tasks
             * problem.encoder.horizon
         )
+        if not count:
+            raise InputError("No station is reporting at any origin. Give another --test-from or a smaller --stride.")
         cure = "Give a larger --stride, a shorter --horizon or a later --test-from."
         require_memory(BYTES_PER_FORECAST * count, f"A backtest of {count:,} forecasts", cure)
         return cls(problem, dataset, origins)

@@ -1,9 +1,9 @@
 """Every setting of a forecast. docs/settings.md says what each does."""
 
 import difflib
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from wqjax.baselines import BASELINES, NAIVE
 from wqjax.features.scaling import Method
@@ -64,6 +64,12 @@ class InputSettings(Settings):
     remove_faults: bool = True
     outlier_deviations: float | None = Field(None, gt=0)
     interpolate: bool = False
+
+    @model_validator(mode="after")
+    def _future_needs_guides(self) -> Self:
+        if self.future and self.scaling != "local":
+            raise ValueError("covariates that are known in advance need `scaling: local`")
+        return self
 
 
 class TowerSettings(Settings):

@@ -115,8 +115,11 @@ class Encoder:
             raise InputError(f"The data has none of the model's variables: {names}. Name its columns alike.")
         cycle = Cycle.of(self.grid.seconds)
         elapsed = (panel.times - pd.Timestamp("1970")).total_seconds().to_numpy() / (DAY if cycle.daily else YEAR)
+        reported = self.scaling.transform(_within(panel.values, self.usual_range))
+        series = _within_bounds(reported, panel.censored)
         timeline = Timeline(
-            series=self.scaling.transform(_within(panel.values, self.usual_range)),
+            series=series,
+            bounds=reported[..., : self.tasks] if series is not reported else reported[:0, :0, :0],
             censored=np.ascontiguousarray(panel.censored[..., : self.tasks]),
             static=self.static_features.encode(static, panel.stations),
             phase=elapsed % 1 if self.calendar else np.full(len(elapsed), np.nan),
@@ -186,6 +189,17 @@ def _within(values: np.ndarray, usual_range: list[list[float]] | None) -> np.nda
         return values
     lowest, highest = np.array(usual_range, np.float32)
     return np.where((values >= lowest) & (values <= highest), values, np.nan)
+
+
+def _within_bounds(
+    values: Float[np.ndarray, "time *series"], censored: np.ndarray
+) -> Float[np.ndarray, "time *series"]:
+    """As an input, a bound gives way to the last measured value that it allows: `<2` after 0.3 is no jump to 2."""
+    if not censored.any():
+        return values
+    latest = gappy.latest_step(~np.isnan(values) & (censored == 0))
+    measured = np.where(latest < 0, np.nan, np.take_along_axis(values, latest.clip(0), axis=0))
+    return np.where((measured - values) * censored > 0, measured, values)
 
 
 def _usual_horizon(grid: Grid) -> int:

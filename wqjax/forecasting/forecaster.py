@@ -8,10 +8,13 @@ from typing import Any, Self
 
 import pandas as pd
 
+from wqjax.baselines import BASELINES
 from wqjax.data import read_observations
 from wqjax.data.account import counted
 from wqjax.errors import InputError
+from wqjax.forecasting.adaptation import adapted
 from wqjax.forecasting.config import ForecastConfig
+from wqjax.forecasting.encoding import Dataset
 from wqjax.forecasting.model import Model, Problem, fit_models
 from wqjax.forecasting.outlook import forecast_table, look_ahead
 from wqjax.forecasting.prediction import Prediction
@@ -55,11 +58,9 @@ class Forecaster:
 
     def predict(self, table: Any = None, *, static: StaticSource = None, **settings: Any) -> pd.DataFrame:
         """Forecast from the end of `table`, or of the training data. `settings` may set `limits` and `quantiles`."""
-        model = with_outputs(self.model, static, settings)
         if table is None:
-            return forecast_table(self._require_fit()[1], model.config)
-        dataset = model.encoder.encode(read_observations(table).table, model.static)
-        return look_ahead(model, dataset)[1].forecasts
+            return forecast_table(self._require_fit()[1], with_outputs(self.model, static, settings).config)
+        return look_ahead(*applied(self.model, table, static, settings))[1].forecasts
 
     @property
     def model(self) -> Model:
@@ -108,10 +109,19 @@ def fit_model(config: ForecastConfig, problem: Problem, folder: Path | None, sta
         encoder.horizon,
         covariates,
     )
+    if start and config.model in BASELINES:
+        raise InputError(f"Only a network can be fine-tuned. Fit {config.model} afresh on all the data.")
     (model,) = fit_models([config], problem, folder, start)
     if model is None:
         raise InputError("Every member diverged. Lower training.learning_rate, or use the default scaling.")
     return model
+
+
+def applied(model: Model, source: Any, static: StaticSource, settings: Mapping[str, Any]) -> tuple[Model, Dataset]:
+    """A fitted model in the terms of new data, and that data as it reads it."""
+    table = read_observations(source).table
+    model = with_outputs(adapted(model, table), static, settings)
+    return model, model.encoder.encode(table, model.static)
 
 
 def with_outputs(model: Model, static: StaticSource, settings: Mapping[str, Any]) -> Model:

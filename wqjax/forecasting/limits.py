@@ -53,10 +53,28 @@ def resolve_limits(texts: Sequence[str], variables: Sequence[Variable], water_bo
             found = {task: _in_own_unit(variables[task], standard[name], None) for name, task in graded}
         else:
             wanted = parse_objective(text)
-            task, ends = find_variable(variables, wanted.variable), (wanted.lower, wanted.upper)
+            try:
+                task, ends = find_variable(variables, wanted.variable), (wanted.lower, wanted.upper)
+            except InputError:
+                names = ", ".join(variable.name for variable in variables)
+                raise InputError(f"The limit {text!r} must name one variable that is forecast: {names}.") from None
             found = {task: _in_own_unit(variables[task], ends, wanted.unit) if wanted.unit else Limit(*ends)}
         limits |= {task: limit & limits.get(task, Limit()) for task, limit in found.items()}
+    for task, limit in limits.items():
+        if limit.lower is not None and limit.upper is not None and limit.lower > limit.upper:
+            raise InputError(f"No value of {variables[task].name} is {limit}. Check the limits.")
     return dict(sorted(limits.items()))
+
+
+def restated(text: str, old: Sequence[Variable], new: Sequence[Variable]) -> str:
+    """A limit on the `old` variables, as the same limit on the same ones under other names and units."""
+    if _CLASS.fullmatch(text):
+        return text
+    wanted = parse_objective(text)
+    task = find_variable(old, wanted.variable)
+    floor, unit = "" if wanted.lower is None else f"{wanted.lower}<=", wanted.unit or old[task].unit or ""
+    bound = f">={wanted.lower}" if wanted.upper is None else f"<={wanted.upper}"
+    return text if old[task] == new[task] else f"{floor * (wanted.upper is not None)}{new[task].name}{bound} {unit}"
 
 
 def names_a_class(texts: Sequence[str]) -> bool:

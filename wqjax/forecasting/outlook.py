@@ -1,11 +1,14 @@
 """Forecasts from the end of the data, with the series that could not be forecast."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool
 
 from wqjax.data.account import counted, some_of
+from wqjax.errors import InputError
 from wqjax.features import gappy
 from wqjax.features.summaries import LOOK_BACK
 from wqjax.forecasting.config import ForecastConfig
@@ -27,11 +30,15 @@ def forecast_table(prediction: Prediction, config: ForecastConfig, **columns: np
 
 
 def look_ahead(model: Model, dataset: Dataset) -> tuple[Prediction, Results]:
-    config = model.config
-    prediction = model.predict(dataset, np.array([dataset.last_step]))
+    config, sound = model.config, dataset.panel.mask[..., : model.encoder.tasks]
+    # A sensor that sends nothing but faults has stopped, and must not be forecast as if all were well.
+    last = dataset.last_step
+    if not sound[max(0, last + 1 - LOOK_BACK) : last + 1].any():
+        raise InputError(f"Every reading of the last {LOOK_BACK} steps is a sensor fault. `wqjax inspect` lists them.")
+    prediction = model.predict(replace(dataset, present=sound), np.array([last]))
     forecasts = forecast_table(prediction, config)
     limits = resolve_limits(config.limits, dataset.targets, config.water_body)
-    left_out = _left_out(dataset)
+    left_out = _left_out(dataset, sound[: last + 1])
     _tell(dataset, forecasts, left_out)
     return prediction, Results(
         forecasts,
@@ -51,12 +58,12 @@ def tell_suspects(dataset: Dataset) -> None:
         log.info("Set aside %s, such as %s.", counted(len(suspects), "suspect value"), example)
 
 
-def _left_out(dataset: Dataset) -> pd.DataFrame:
+def _left_out(dataset: Dataset, sound: Bool[np.ndarray, "time station task"]) -> pd.DataFrame:
     """Series that have stopped, and stations without a reading of any target."""
-    panel, present = dataset.panel, dataset.present[: dataset.last_step + 1]
-    seen = np.asarray(present.any(axis=0))
-    age = np.where(seen, present[::-1].argmax(axis=0), LOOK_BACK)
-    station, task = np.nonzero((age >= LOOK_BACK) & (seen | ~seen.any(axis=1, keepdims=True)))
+    panel = dataset.panel
+    seen, measured = np.asarray(sound.any(axis=0)), np.asarray(dataset.present.any(axis=0))
+    age = np.where(seen, sound[::-1].argmax(axis=0), LOOK_BACK)
+    station, task = np.nonzero((age >= LOOK_BACK) & (measured | ~measured.any(axis=1, keepdims=True)))
     columns = {
         "station": np.array(panel.stations)[station],
         "variable": np.array([variable.name for variable in dataset.targets])[task],
@@ -71,7 +78,7 @@ def _tell(dataset: Dataset, forecasts: pd.DataFrame, left_out: pd.DataFrame) -> 
     stations = set(forecasts["station"])
     span = f"{forecasts['time'].min()} to {forecasts['time'].max()}"
     log.info("Forecast %s, %s.", counted(len(stations), "station"), span)
-    reason = f"no reading in the last {LOOK_BACK} steps"
+    reason = f"no sound reading in the last {LOOK_BACK} steps"
     if stopped := sorted(set(panel.stations) - stations):
         log.info("Left out %s with %s: %s", counted(len(stopped), "station"), reason, some_of(stopped, MOST_NAMED))
     if len(partly := left_out[left_out["station"].isin(stations)]):

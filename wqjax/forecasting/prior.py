@@ -106,11 +106,13 @@ def _joined(parts: list[Examples]) -> Examples:
     series = np.concatenate(padded, axis=1)
     firsts = np.cumsum([0] + [each.shape[1] for each in padded[:-1]], dtype=np.int32)
     rows = [
-        part._replace(station=part.station + first, series=None, censored=None, split=None)
+        part._replace(station=part.station + first, series=None, bounds=None, censored=None, split=None)
         for part, first in zip(parts, firsts, strict=True)
     ]
     joined = jax.tree.map(lambda *arrays: np.concatenate(arrays), *rows)
-    return joined._replace(series=series, censored=np.zeros(series.shape, np.int8), split=np.int32(0))
+    return joined._replace(
+        series=series, bounds=parts[0].bounds, censored=np.zeros(series.shape, np.int8), split=np.int32(0)
+    )
 
 
 if __name__ == "__main__":

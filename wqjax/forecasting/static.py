@@ -24,7 +24,7 @@ def read_static(source: str | Path | pd.DataFrame | None) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         sheet = read_frame(source)
     else:
-        sheet = read_file(list_files(Path(source), Account())[0], Options(time="station"), Account())[0]
+        sheet = read_file(list_files(Path(source), Account())[0], Options(timeless=True), Account())[0]
     names = list(sheet.cells.columns)
     key = next((name for name in names if name_key(name) in ROLES["station"]), names[0])
     table = pd.DataFrame({name: np.asarray(text_column(sheet.cells[name])) for name in names})

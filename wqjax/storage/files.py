@@ -25,6 +25,8 @@ def atomic(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
 
     Without `overwrite`, a `path` that already holds something else is left alone and refused.
     """
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".draft-{os.getpid()}-{path.name}")
     try:

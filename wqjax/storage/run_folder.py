@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -33,6 +33,7 @@ class Run:
     def finish(self) -> None:
         """Call once every result is on disk."""
         self.manifest["finished"] = True
+        self.manifest["outputs"] = [name for name in self.manifest["outputs"] if (self.path / name).exists()]
         write_json(self.manifest, self.path / MANIFEST)
 
 
@@ -95,22 +96,29 @@ def open_run(
         lock.release()
 
 
+def outputs_in(path: Path) -> set[str]:
+    """The names in a folder that belong to a run, if it holds one."""
+    with suppress(InputError, OSError):
+        return {MANIFEST, *read_versioned(path / MANIFEST).get("outputs", ())}
+    return set()
+
+
 def _claim(path: Path, wanted: dict[str, Any], overwrite: bool) -> dict[str, Any]:
-    """The manifest of the run to carry on with in `path`."""
-    cure = "Choose another --out, or add --overwrite to replace it."
-    replaced = set(wanted["outputs"])
-    if (path / MANIFEST).exists():
-        found = read_versioned(path / MANIFEST)
-        difference = _difference(found, wanted)
-        if difference is None:
-            return found
-        if not overwrite:
-            raise InputError(f"{path} holds {difference}. {cure}")
-        replaced |= set(found["outputs"])
+    """The manifest of the run to carry on with in `path`. Only what a run wrote is ever removed."""
+    present = {entry.name for entry in path.iterdir()}
+    found = read_versioned(path / MANIFEST) if MANIFEST in present else None
+    difference = found and _difference(found, wanted)
+    if found and not difference and (not found["finished"] or present >= set(found["outputs"])):
+        return found
+    if difference and not overwrite:
+        raise InputError(f"{path} holds {difference}. Choose another --out, or add --overwrite to replace it.")
     # Matched against the listing, so that a name in an edited manifest cannot reach outside the folder.
-    for entry in [entry for entry in path.iterdir() if entry.name in replaced]:
-        if not overwrite:
-            raise InputError(f"{entry} is in the way. {cure}")
+    ours = present.intersection(found["outputs"] if found else ())
+    if in_the_way := sorted(present.intersection(wanted["outputs"]) - ours):
+        raise InputError(
+            f"{path} holds {', '.join(in_the_way)}, which no run wrote. Move that, or choose another --out."
+        )
+    for entry in [path / name for name in ours if difference]:
         if entry.is_dir():
             shutil.rmtree(entry)
         else:
