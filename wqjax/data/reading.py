@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow as pa
 
 from wqjax.data.account import NO_READINGS, Account
 from wqjax.data.formats import Options
@@ -82,6 +83,7 @@ def read_observations(
         raise InputError(
             f"{account.files[-1]} does not fit in memory. Read fewer stations or years at a time."
         ) from None
+    pa.default_memory_pool().release_unused()  # Arrow would otherwise hold the file's size until exit
     if not quiet:
         logging.getLogger("wqjax").info(observations.summary())
     return observations

@@ -56,4 +56,4 @@ def greatest(number: int) -> int:
 
 
 def to_host(array: jax.Array) -> np.ndarray:
-    return np.array(array if array.is_fully_addressable else multihost_utils.process_allgather(array, tiled=True))
+    return np.asarray(array if array.is_fully_addressable else multihost_utils.process_allgather(array, tiled=True))

@@ -86,8 +86,9 @@ class Layout:
     def spread(self, tree: Any, spec: PartitionSpec | None = None) -> Any:
         """Put arrays with a leading member axis on the devices."""
         padding = -self.members % self.mesh.shape[MEMBER]
-        padded = jax.tree.map(lambda leaf: np.concatenate([leaf, np.repeat(leaf[-1:], padding, 0)]), tree)
-        return self._place(padded, spec or PartitionSpec(MEMBER))
+        if padding:
+            tree = jax.tree.map(lambda leaf: np.concatenate([leaf, np.repeat(leaf[-1:], padding, 0)]), tree)
+        return self._place(tree, spec or PartitionSpec(MEMBER))
 
     def replicate(self, tree: Any) -> Any:
         if self.on_cpu:  # one aligned copy, which all cores then share

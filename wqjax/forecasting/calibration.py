@@ -84,7 +84,7 @@ def _stretch(errors: np.ndarray, censored: np.ndarray, offsets: np.ndarray, lear
             continue
         tail = float(min(level, 1 - level))
         # The finite-sample margin of conformal prediction, counting origins that share no target.
-        tail = max(tail - 0.5 * leads / rows, 0.75 * tail)
+        tail = max(tail - 0.3 * leads / rows, 0.75 * tail)
         # A `<` value says nothing of how far down the truth lies, nor a `>` value how far up.
         hidden = censored == np.sign(knot - MEDIAN)
         scores = np.where(hidden, np.nan, errors / offsets[..., knot]).transpose(1, 2, 0)
