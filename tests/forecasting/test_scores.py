@@ -10,6 +10,7 @@ from wqjax.data import Grid, Variable
 from wqjax.errors import InputError
 from wqjax.forecasting import selection
 from wqjax.forecasting.calibration import Calibration
+from wqjax.forecasting.config import SelectionSettings
 from wqjax.forecasting.limits import Limit, resolve_limits
 from wqjax.forecasting.metrics import score, score_warnings
 from wqjax.forecasting.prediction import Prediction
@@ -135,3 +136,16 @@ def test_entropy_and_comprehensive_weights():
     ranking = selection.rank_inputs(values, "entropy").query("target == 'a'").sort_values("input")
     expected = divergence / divergence.sum() * abs(np.corrcoef(values.T)[0])
     np.testing.assert_allclose(ranking["weight"], expected)
+
+
+def test_the_default_threshold_gives_the_papers_input_lists():
+    names = ["NH3-N", "Temp", "pH", "DO", "KMnO4", "TP", "TN", "Cond", "Turb"]
+    weights_and_left_out = {
+        "DO": ([0.091, 0.027, 0.014, 0.112, 0.053, 0.050, 0.003, 0.118, 0.052], {"TN"}),
+        "NH3-N": ([0.232, 0.001, 0.007, 0.044, 0.022, 0.063, 0.022, 0.007, 0.003], {"Temp", "pH", "Cond", "Turb"}),
+        "TN": ([0.104, 0.009, 0.003, 0.006, 0.057, 0.048, 0.050, 0.079, 0.022], {"Temp", "pH", "DO"}),
+        "TP": ([0.142, 0.020, 0.007, 0.054, 0.015, 0.103, 0.023, 0.046, 0.049], {"pH"}),
+    }
+    for target, (weights, left_out) in weights_and_left_out.items():
+        chosen = selection.chosen_inputs(pd.Series(weights, names, name=target), SelectionSettings().threshold)
+        assert set(chosen) == set(names) - left_out
