@@ -16,6 +16,8 @@ from wqjax.storage.files import write_text
 
 TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("wqjax.report"), autoescape=True)
 MAX_TABLE_ROWS = 200
+# Named buttons only: Plotly's usual set has one that uploads the figure's data.
+PLOT_CONFIG = {"displaylogo": False, "modeBarButtons": [["toImage", "zoom2d", "pan2d", "resetScale2d"]]}
 
 Block: TypeAlias = str | pd.DataFrame | go.Figure
 
@@ -49,7 +51,7 @@ def _render(block: Block, name: str = "") -> Markup:
         table = Markup(shown.to_html(index=False, border=0, na_rep="", float_format="{:.4g}".format))
         rest = _render(f"The first {len(shown)} of {len(block):,} rows.") if len(block) > len(shown) else ""
         return Markup('<div class="table">{}</div>').format(table) + rest
-    return Markup(block.to_html(full_html=False, div_id=name, include_plotlyjs=False, config={"displaylogo": False}))
+    return Markup(block.to_html(full_html=False, div_id=name, include_plotlyjs=False, config=PLOT_CONFIG))
 
 
 def plain(text: str) -> str:

@@ -10,7 +10,7 @@ from wqjax.data import Variable
 from wqjax.forecasting.encoding import Dataset
 from wqjax.forecasting.limits import Limit
 from wqjax.forecasting.prediction import rounded
-from wqjax.report.page import TEMPLATES, Block, plain
+from wqjax.report.page import PLOT_CONFIG, TEMPLATES, Block, plain
 
 # What keeps the page small: the numbers in all plots, and the steps in one.
 MOST_NUMBERS, FEWEST_STEPS, MOST_STEPS = 600_000, 40, 400
@@ -58,7 +58,7 @@ def station_picker(
     note = [f"The plots hold {len(shown):,} of {len(names):,} stations; forecasts.csv has all."]
     return [
         *note * (len(shown) < len(names)),
-        Markup(TEMPLATES.get_template("picker.html").render(series=content)),
+        Markup(TEMPLATES.get_template("picker.html").render(series=content, config=PLOT_CONFIG)),
     ]
 
 
