@@ -44,7 +44,9 @@ def test_every_setting_is_documented():
     assert [key for key in keys if f"`{key}`" not in page] == []
 
 
-@pytest.mark.parametrize("name", ["multi-task", "multi-task-quick", "weighting", "weighting-quick", "structures", "sweep"])
+@pytest.mark.parametrize(
+    "name", ["multi-task", "multi-task-quick", "weighting", "weighting-quick", "structures", "sweep"]
+)
 def test_shipped_experiments_are_valid(name):
     entries = ExperimentConfig.resolve(ROOT / f"configs/{name}.yaml").entries()
     assert len([entry.config_at(point) for _, entry in entries for point in entry.points()]) > 9
@@ -54,7 +56,9 @@ def test_the_paper_preset_is_the_published_network():
     table = wqjax.simulate(stations=3, steps=60)[["station", "time", "pH", "DO", "CODMn", "NH3-N"]]
     model = wqjax.Forecaster(ROOT / "configs/paper.yaml", training={"epochs": 3}).fit(table).model
     network = model.predictor.architecture
-    depths = {variable.name: depth for variable, (_, depth) in zip(model.encoder.variables, network.towers, strict=True)}
+    depths = {
+        variable.name: depth for variable, (_, depth) in zip(model.encoder.variables, network.towers, strict=True)
+    }
     assert depths == {"pH": 3, "DO": 3, "CODMn": 2, "NH3-N": 2}
     assert (network.window, network.channels, network.summaries, network.final_relu) == (10, 1, 0, True)
     assert model.history["step"].tolist() == [9, 18, 27]  # 44 training times, five to a batch

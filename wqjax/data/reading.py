@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow as pa
 
 from wqjax.data.account import NO_READINGS, Account
 from wqjax.data.formats import Options
