@@ -129,7 +129,7 @@ def _one_unit(
     for position in np.flatnonzero(counts).tolist():
         groups[quantity_of_name.setdefault(series[position].name, series[position].quantity)].append(position)
 
-    def preference(position: int) -> tuple[bool, bool, int, str]:
+    def preference(position: int) -> tuple[bool, bool, int | np.integer, str]:
         each, entry = series[position], find_indicator(series[position].indicator)
         return (
             not each.unit,

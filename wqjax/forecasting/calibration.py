@@ -69,7 +69,7 @@ def _trust(
     def errors(trust: np.ndarray) -> np.ndarray:
         return gappy.total(np.abs(miss(trust[..., None] * median, changes, censored))) * units
 
-    losses = np.stack([errors(trust) for trust in TRUSTS]) - errors(usual)
+    losses = np.stack([errors(trust) for trust in TRUSTS[:, None]]) - errors(usual)
     blocks = np.stack([block.sum(axis=1) for block in np.array_split(losses, TIME_BLOCKS, axis=1)])
     cautious = blocks.mean(axis=0) + CAUTION * blocks.std(axis=0, ddof=1) / np.sqrt(TIME_BLOCKS)
     return np.where(cautious.min(axis=0) < 0, TRUSTS[cautious.argmin(axis=0)], usual)

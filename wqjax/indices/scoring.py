@@ -149,9 +149,9 @@ def score_ccme(samples: Samples, objectives: Sequence[Objective], settings: Inde
         groups = [stations, times.dt.to_period(PERIODS[settings.period]).dt.start_time]
     tests = pd.DataFrame(excursions)
     table = ccme.summarise(tests, groups)
-    raised = pd.DataFrame(flags).groupby(groups).any()
-    raised[f"fewer than {ccme.MIN_VARIABLES} variables sampled {ccme.MIN_SAMPLES} times"] = ~table.pop("enough")
-    return table.reset_index().assign(failed=listing((tests > 0).groupby(groups).any()), note=listing(raised))
+    notes = pd.DataFrame(flags).groupby(groups).any()
+    notes[f"fewer than {ccme.MIN_VARIABLES} variables sampled {ccme.MIN_SAMPLES} times"] = ~table.pop("enough")
+    return table.reset_index().assign(failed=listing((tests > 0).groupby(groups).any()), note=listing(notes))
 
 
 def label(positions: Int[np.ndarray, " sample"], names: Sequence[str]) -> pd.Series:

@@ -95,7 +95,7 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
         self.scaling_ = Scaling.fit(inputs)
         evidence = self._evidence(inputs, usual)
         gaps, counts = np.unique(_gaps(evidence), axis=0, return_counts=True)
-        enough = min(max(FAMILIAR_SAMPLES, FAMILIAR_SHARE * len(index)), counts.max())
+        enough = min(max(FAMILIAR_SAMPLES, FAMILIAR_SHARE * len(index)), int(counts.max()))
         self.known_gaps_ = gaps[counts >= enough]
         evidence = evidence._replace(withheld=~self._familiar(evidence))
         self.networks_ = fit_networks(
@@ -228,5 +228,5 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
 
 def _gaps(evidence: Evidence) -> UInt8[np.ndarray, "sample byte"]:
     """Which inputs each sample lacks, and whether it lacks a past, as bits."""
-    flags = np.column_stack([np.isnan(evidence.values), np.isnan(evidence.usual).all(axis=1)])
+    flags = np.column_stack([np.isnan(np.asarray(evidence.values)), np.isnan(np.asarray(evidence.usual)).all(axis=1)])
     return np.ascontiguousarray(np.packbits(flags, axis=1))
