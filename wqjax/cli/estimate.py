@@ -1,33 +1,23 @@
 """`wqjax estimate`."""
 
-import csv
 from pathlib import Path
 from typing import Any
 
 import click
 
 from wqjax.cli.index import non_detects_option, use_option
+from wqjax.cli.options import list_option
 from wqjax.cli.reading import Source, reading_options
 
 CHECKPOINTS, REPORT = "checkpoints", "report.html"
 
 
-def _names(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
-    """Comma-separated names; one that holds a comma goes in double quotes."""
-    names = [name.strip() for row in csv.reader(given, skipinitialspace=True) for name in row]
-    return [name for name in names if name and name != "none"] if given else None
-
-
-def _list_option(flag: str, text: str) -> Any:
-    return click.option(flag, multiple=True, callback=_names, metavar="A,B", help=text)
-
-
 @click.command()
 @reading_options
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="The folder for the model and results.")
-@_list_option("--inputs", "Variables to estimate from, or month or year.  [default: all but the index's own]")
-@_list_option("--probe", "More inputs, such as a field probe's DO,pH.")
-@_list_option(
+@list_option("--inputs", "Variables to estimate from, or month or year.  [default: all but the index's own]")
+@list_option("--probe", "More inputs, such as a field probe's DO,pH.")
+@list_option(
     "--split",
     "Test on samples held out by station, time or at random.  [default: station, or time with under five]",
 )
@@ -36,7 +26,7 @@ def _list_option(flag: str, text: str) -> Any:
     "--model",
     help="blend, multitask, xgboost, random-forest, adaboost, decision-tree, svr or mlp.  [default: blend]",
 )
-@_list_option(
+@list_option(
     "--compare",
     "Other models to test, or none; also plain-forest, smote-forest, kmeans-smote-forest."
     "  [default: random-forest,smote-forest]",
@@ -55,7 +45,6 @@ def _list_option(flag: str, text: str) -> Any:
 @click.option("--overwrite", is_flag=True, help="Replace another run in --out.")
 def estimate(source: Source, out: Path, config: Path | None, overwrite: bool, **flags: Any) -> None:
     """Learn the DOE index and its class from other variables; `wqjax predict` applies the model."""
-    from wqjax.engine.devices import use_compilation_cache
     from wqjax.indices.estimation import study
     from wqjax.indices.estimation.model import KIND, MODEL_FOLDER
     from wqjax.indices.estimation.settings import EstimateSettings
@@ -77,7 +66,6 @@ def estimate(source: Source, out: Path, config: Path | None, overwrite: bool, **
         if run.finished:
             click.echo(f"The run in {out} is finished: see {out / REPORT}")
             return
-        use_compilation_cache()
         results = study.carry_out(plan, out / CHECKPOINTS)
         results.model.write(out / MODEL_FOLDER)
         for name in study.TABLES:

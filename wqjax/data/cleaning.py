@@ -48,8 +48,7 @@ def list_suspects(panel: Panel, faults: Int8[np.ndarray, "time station variable"
 
 def _faults_of(values: Float[np.ndarray, "time station"], variable: Variable) -> Int8[np.ndarray, "time station"]:
     faults = np.zeros(values.shape, np.int8)
-    lower = -np.inf if variable.lower is None else variable.lower
-    upper = np.inf if variable.upper is None else variable.upper
+    lower, upper = variable.bounds
     faults[(values < lower) | (values > upper) | np.isinf(values)] = 2
     faults[np.isin(values, NO_DATA_CODES)] = 1
     sizes = np.where(faults == 0, np.abs(values), np.nan)

@@ -27,6 +27,11 @@ class Variable:
     lower: float | None = None
     upper: float | None = None
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The physical range, with infinities for open ends."""
+        return -np.inf if self.lower is None else self.lower, np.inf if self.upper is None else self.upper
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -184,8 +189,7 @@ def _check_span(table: pd.DataFrame, grid: Grid, shape: tuple[int, int, int]) ->
 
 
 def _is_fault(values: Float[np.ndarray, " n"], variable: Variable) -> Bool[np.ndarray, " n"]:
-    lower = -np.inf if variable.lower is None else variable.lower
-    upper = np.inf if variable.upper is None else variable.upper
+    lower, upper = variable.bounds
     return np.isin(values, SENTINELS) | (values < lower) | (values > upper)
 
 

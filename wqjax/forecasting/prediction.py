@@ -36,12 +36,12 @@ class Prediction:
         left = int(np.clip(np.searchsorted(LOGITS, logit(level)) - 1, 0, len(LOGITS) - 2))
         share = (logit(level) - LOGITS[left]) / (LOGITS[left + 1] - LOGITS[left])
         low, high = self.knots[..., left].astype(np.float64), self.knots[..., left + 1]
-        lower, upper = np.array([physical_range(variable) for variable in self.variables]).T[..., None]
+        lower, upper = np.array([variable.bounds for variable in self.variables]).T[..., None]
         return rounded(low + share * (high - low)).clip(lower, upper)
 
     def chance_outside(self, task: int, lower: float | None, upper: float | None) -> Float[np.ndarray, "example lead"]:
         """The chance of a value below `lower` or above `upper`; NaN where the series is not forecast."""
-        least, most = physical_range(self.variables[task])
+        least, most = self.variables[task].bounds
         chance = np.zeros(self.knots[:, task].shape[:-1])
         if lower is not None and lower > least:
             chance += self._chance_below(task, lower) if lower <= most else 1
@@ -76,13 +76,6 @@ class Prediction:
             "origin": self.grid.times_at(self.origin[example]),
             "time": self.grid.times_at(self.origin[example] + lead + 1),
         }
-
-
-def physical_range(variable: Variable) -> tuple[float, float]:
-    return (
-        -np.inf if variable.lower is None else variable.lower,
-        np.inf if variable.upper is None else variable.upper,
-    )
 
 
 def rounded(values: Float[np.ndarray, "*shape"], digits: int = SIGNIFICANT_DIGITS) -> Float[np.ndarray, "*shape"]:

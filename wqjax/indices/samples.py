@@ -90,8 +90,7 @@ class Samples:
             values = given if same else convert(given, variable.unit, unit, variable.indicator)
         except InputError as error:
             raise InputError(f"Column {variable.name!r}: {error}") from None
-        lower = -np.inf if variable.lower is None else variable.lower
-        upper = np.inf if variable.upper is None else variable.upper
+        lower, upper = variable.bounds
         impossible = np.isin(given, SENTINELS) | ~np.isfinite(given) | (given < lower) | (given > upper)
         reading.values[samples] = np.where(impossible, np.nan, values)
         reading.censored[samples] = np.where(impossible, 0, self._signs[rows])
