@@ -17,11 +17,11 @@ import jax
 import numpy as np
 import pandas as pd
 
-from wqjax.indices.estimation.metrics import index_errors, summarise
-from wqjax.indices.estimation.model import side_by_side
-from wqjax.indices.estimation.published import make_regressor
-from wqjax.indices.estimation.settings import EstimateSettings
-from wqjax.indices.estimation.trial import Examples, Trial
+from wqjax.estimation.metrics import index_errors, summarise
+from wqjax.estimation.model import side_by_side
+from wqjax.estimation.published import make_regressor
+from wqjax.estimation.settings import EstimateSettings
+from wqjax.estimation.trial import Examples, Trial
 
 PREDICTORS = (
     *("conductivity", "salinity", "turbidity", "total-solids", "NO3-N", "chloride", "PO4-P"),

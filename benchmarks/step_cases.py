@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wqjax.data import read_observations
 from wqjax.engine.devices import available_devices
 from wqjax.engine.training import Trainer
 from wqjax.forecasting.config import ForecastConfig
-from wqjax.forecasting.fitting import Course
 from wqjax.forecasting.model import Problem
+from wqjax.forecasting.training.fitting import Course
+from wqjax.reading import read_observations
 
 MEMBERS = 10
 INDICATORS = ["pH", "DO", "CODMn", "NH3-N"]

@@ -11,8 +11,8 @@ from wqjax.experiments.config import ExperimentConfig
 
 ROOT = Path(__file__).parents[1]
 # Each may import only those after it.
-LAYERS = """cli jobs report plots experiments forecasting indices baselines engine features models data storage settings
-progress errors"""
+LAYERS = """cli jobs report plots experiments forecasting estimation indices baselines engine features models
+reading data storage settings progress text errors"""
 
 
 def layers_imported(node):

@@ -14,10 +14,10 @@ _MODULE_OF = {
     "predict": "wqjax.jobs.stored",
     "select": "wqjax.jobs.research",
     "train": "wqjax.jobs.research",
-    "IndexEstimator": "wqjax.indices.estimation.estimator",
+    "IndexEstimator": "wqjax.estimation.estimator",
     "InputError": "wqjax.errors",
     "estimate": "wqjax.jobs.indices",
-    "read": "wqjax.data",
+    "read": "wqjax.reading",
     "score": "wqjax.jobs.indices",
     "simulate": "wqjax.data",
 }

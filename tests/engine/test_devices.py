@@ -10,13 +10,13 @@ import pandas as pd
 import pytest
 
 import wqjax
-from wqjax.data import read_observations
 from wqjax.engine import devices, programs
 from wqjax.engine.training import Trainer
 from wqjax.forecasting.config import ForecastConfig
-from wqjax.forecasting.fitting import Course
 from wqjax.forecasting.model import Problem
+from wqjax.forecasting.training.fitting import Course
 from wqjax.models.towers import TOWERS
+from wqjax.reading import read_observations
 
 SHARDED = """
 import sys, wqjax

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 import wqjax
-from wqjax.data import read_observations
 from wqjax.features.sources import sources_of
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.model import Problem
+from wqjax.reading import read_observations
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wqjax
-from wqjax.data import build_panel, infer_grid, read_observations
+from wqjax.data import build_panel, infer_grid
 from wqjax.data.cleaning import list_suspects
 from wqjax.features import examples as building
 from wqjax.features import gappy
@@ -15,6 +15,7 @@ from wqjax.features.seasons import Cycle, Seasons
 from wqjax.features.windows import Framing, targets
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.model import Problem
+from wqjax.reading import read_observations
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(All-NaN|empty slice)")
 

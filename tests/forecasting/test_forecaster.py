@@ -7,7 +7,7 @@ import pytest
 import wqjax
 from wqjax import Forecaster, InputError
 from wqjax.baselines import BASELINES
-from wqjax.forecasting import prior
+from wqjax.forecasting.training import prior
 from wqjax.models.towers import TOWERS
 
 QUANTILES = ["q0.1", "q0.5", "q0.9"]

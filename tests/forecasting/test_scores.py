@@ -9,12 +9,12 @@ from sklearn import metrics as reference
 from wqjax.data import Grid, Variable
 from wqjax.errors import InputError
 from wqjax.forecasting import selection
-from wqjax.forecasting.calibration import Calibration
+from wqjax.forecasting.calibration.conformal import Calibration
 from wqjax.forecasting.config import SelectionSettings
-from wqjax.forecasting.limits import Limit, resolve_limits
-from wqjax.forecasting.metrics import score, score_warnings
 from wqjax.forecasting.prediction import Prediction
-from wqjax.forecasting.recent import Recent
+from wqjax.forecasting.scoring.metrics import score, score_warnings
+from wqjax.forecasting.warning.limits import Limit, resolve_limits
+from wqjax.forecasting.warning.recent import Recent
 from wqjax.models.heads import KNOTS
 
 RANDOM = np.random.default_rng(0)

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import logit
 
 import wqjax
-from wqjax.forecasting.calibration import Calibration
+from wqjax.forecasting.calibration.conformal import Calibration
 from wqjax.models.heads import KNOTS
 
 

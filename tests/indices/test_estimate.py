@@ -12,8 +12,8 @@ import wqjax
 from wqjax import IndexEstimator
 from wqjax.engine.checkpoints import Checkpoints
 from wqjax.engine.training import Trainer
+from wqjax.estimation.model import IndexModel
 from wqjax.indices import doe
-from wqjax.indices.estimation.model import IndexModel
 
 ROOT = Path(__file__).parents[2]
 STORED = ROOT / "tests/stored/estimate"

@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 from wqjax import InputError
-from wqjax.indices.estimation.distribution import LEVELS, Histograms, fit_calibration
-from wqjax.indices.estimation.history import History
-from wqjax.indices.estimation.importance import shuffle_each
-from wqjax.indices.estimation.metrics import by_class, class_errors, index_errors
-from wqjax.indices.estimation.published import oversample
-from wqjax.indices.estimation.settings import EstimateSettings
-from wqjax.indices.estimation.study import plan
+from wqjax.estimation.distribution import LEVELS, Histograms, fit_calibration
+from wqjax.estimation.history import History
+from wqjax.estimation.importance import shuffle_each
+from wqjax.estimation.metrics import by_class, class_errors, index_errors
+from wqjax.estimation.published import oversample
+from wqjax.estimation.settings import EstimateSettings
+from wqjax.estimation.study import plan
 
 
 def trial(table, **options):

@@ -6,7 +6,7 @@ import sklearn.base
 from sklearn.preprocessing import FunctionTransformer
 
 from wqjax import InputError
-from wqjax.indices.estimation.published import make_regressor
+from wqjax.estimation.published import make_regressor
 from wqjax.storage.estimators import load_estimator, save_estimator
 
 INPUTS = np.random.default_rng(0).normal(size=(30, 3))

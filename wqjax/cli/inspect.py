@@ -15,11 +15,11 @@ from wqjax.cli.reading import Source, reading_options
 @overwrite_option
 def inspect(source: Source, step: str | None, out: Path | None, overwrite: bool) -> None:
     """Say what the files hold, and what was left out and why."""
-    from wqjax.data.inspection import describe
+    from wqjax.reading.inspection import describe
     from wqjax.storage.files import protect_inputs, write_table
 
     observations = source.read(quiet=True)
-    protect_inputs(observations.account.files, out=out)
+    protect_inputs(observations.reading_log.files, out=out)
     click.echo(describe(observations, step))
     if out:
         write_table(observations.table, out, overwrite=overwrite)

@@ -40,7 +40,7 @@ class Source:
     options: dict[str, Any]
 
     def read(self, quiet: bool = False) -> "Observations":
-        from wqjax.data import read_observations
+        from wqjax.reading import read_observations
 
         return read_observations(list(self.files), quiet=quiet, **self.options)
 

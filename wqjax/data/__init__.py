@@ -1,9 +1,8 @@
-"""From monitoring files to a tidy table, and from there to arrays on a time grid."""
+"""The tidy table of observations, and from there to arrays on a time grid."""
 
 from wqjax.data.grid import Grid, infer_grid
 from wqjax.data.observations import Observations
 from wqjax.data.panel import Panel, build_panel
-from wqjax.data.reading import read, read_observations
 from wqjax.data.simulation import simulate
 from wqjax.data.units import convert
 from wqjax.data.variables import Variable, describe_variables, find_variable
@@ -18,7 +17,5 @@ __all__ = [
     "describe_variables",
     "find_variable",
     "infer_grid",
-    "read",
-    "read_observations",
     "simulate",
 ]

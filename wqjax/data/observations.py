@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from wqjax.data.account import Account, counted, some_of, time_text
+from wqjax.data.reading_log import ReadingLog
+from wqjax.text import counted, some_of, time_text
 
 COLUMNS = ["station", "time", "variable", "indicator", "value", "unit", "censored"]
 _MOST_NAMES, _MOST_NOTES = 8, 12
@@ -22,26 +23,26 @@ class Observations:
 
     table: pd.DataFrame
     replicate: Int[np.ndarray, " row"]
-    account: Account
+    reading_log: ReadingLog
 
     def summary(self, complete: bool = False) -> str:
         """What was read, inferred and left out. Long lists are cut short unless `complete`."""
-        table, files = self.table, self.account.files
+        table, files = self.table, self.reading_log.files
         most = None if complete else _MOST_NAMES
         stations = table["station"].cat.categories.tolist()
         variables = [
             name if indicator in ("", name) else f"{name} [{indicator}]"
-            for name, indicator in self.account.indicators.items()
+            for name, indicator in self.reading_log.indicators.items()
         ]
         source = files[0] if len(files) == 1 else counted(len(files), "file")
-        notes = self.account.notes if complete else self.account.notes[:_MOST_NOTES]
+        notes = self.reading_log.notes if complete else self.reading_log.notes[:_MOST_NOTES]
         first, last = time_text(table["time"].min()), time_text(table["time"].max())
         lines = [
             f"Read {counted(len(table), 'value')} from {source}, {first} to {last}.",
             f"{counted(len(stations), 'station')}: {some_of(stations, _MOST_NAMES)}",
             f"{counted(len(variables), 'variable')}: {some_of(variables, 2 * _MOST_NAMES)}",
             *notes,
-            *["wqjax inspect lists the other notes."] * (len(notes) < len(self.account.notes)),
-            *(f"Left out {line}" for line in self.account.left_out(most)),
+            *["wqjax inspect lists the other notes."] * (len(notes) < len(self.reading_log.notes)),
+            *(f"Left out {line}" for line in self.reading_log.left_out(most)),
         ]
         return "\n  ".join(lines)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Float32, Int8
 
-from wqjax.data.account import time_text
 from wqjax.data.grid import Grid
 from wqjax.data.units import SENTINELS, convert_readings
 from wqjax.data.variables import Variable, describe_variables, match_variables
 from wqjax.errors import InputError
+from wqjax.text import time_text
 
 MAX_CELLS = 500_000_000
 # A few times beyond a silence this long, or beyond a year's silence and in the future, are mistyped.

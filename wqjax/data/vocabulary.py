@@ -12,9 +12,9 @@ import yaml
 DISSOLVED = "-dissolved"
 
 
-def load_data(name: str) -> dict[str, Any]:
-    """One of the YAML files beside this module."""
-    text = files(__package__).joinpath(name).read_text(encoding="utf-8")
+def load_data(package: str, name: str) -> dict[str, Any]:
+    """A YAML file of one of our packages."""
+    text = files(package).joinpath(name).read_text(encoding="utf-8")
     return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
@@ -74,7 +74,7 @@ def _words_key(parts: list[str]) -> str:
     return " ".join(sorted(set(parts) - _FILLERS))
 
 
-_DATA = load_data("vocabulary.yaml")
+_DATA = load_data("wqjax.data", "vocabulary.yaml")
 _FILLERS = set(listed(_DATA["fillers"]))
 FRACTIONS: dict[str, str] = _DATA["fractions"]
 _UNITS = {

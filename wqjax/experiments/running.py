@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wqjax.data import describe_variables, find_variable, read_observations
+from wqjax.data import describe_variables, find_variable
 from wqjax.errors import InputError
 from wqjax.experiments.config import Entry, ExperimentConfig, Layer
 from wqjax.experiments.trials import Bench, Period, Trials, batches_of
 from wqjax.forecasting.backtesting import parse_time, time_before_last
 from wqjax.forecasting.static import read_static
+from wqjax.reading import read_observations
 from wqjax.storage.run_folder import fingerprint
 
 log = logging.getLogger("wqjax")

@@ -14,10 +14,10 @@ import pandas as pd
 from wqjax.engine import cluster
 from wqjax.forecasting.backtesting import Fold, score_groups
 from wqjax.forecasting.config import ForecastConfig
-from wqjax.forecasting.evaluation import scored_cells
-from wqjax.forecasting.fitting import without_rates
-from wqjax.forecasting.metrics import score
 from wqjax.forecasting.model import Model, fit_models
+from wqjax.forecasting.scoring.evaluation import scored_cells
+from wqjax.forecasting.scoring.metrics import score
+from wqjax.forecasting.training.fitting import without_rates
 from wqjax.storage.files import write_text
 from wqjax.storage.tables import Tables
 

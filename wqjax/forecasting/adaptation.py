@@ -10,8 +10,8 @@ import pandas as pd
 from wqjax.data import Grid, convert, describe_variables, infer_grid
 from wqjax.data.variables import match_variables
 from wqjax.errors import InputError
-from wqjax.forecasting.limits import restated
 from wqjax.forecasting.model import Model
+from wqjax.forecasting.warning.limits import restated
 
 log = logging.getLogger("wqjax")
 

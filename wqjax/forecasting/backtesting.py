@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from wqjax.data.account import time_text
 from wqjax.engine.memory import require_memory
 from wqjax.errors import InputError
 from wqjax.features.examples import reporting
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.encoding import Dataset
-from wqjax.forecasting.evaluation import interval_counts, observed, scored_cells, warning_cells
 from wqjax.forecasting.forecaster import fit_model
-from wqjax.forecasting.metrics import score, score_intervals, score_warnings
 from wqjax.forecasting.model import Model, Problem
 from wqjax.forecasting.outlook import forecast_table, tell_suspects
 from wqjax.forecasting.results import Results
+from wqjax.forecasting.scoring.evaluation import interval_counts, observed, scored_cells, warning_cells
+from wqjax.forecasting.scoring.metrics import score, score_intervals, score_warnings
 from wqjax.forecasting.static import group_columns
+from wqjax.text import time_text
 
 USUAL_TEST_SHARE = 0.2
 BYTES_PER_FORECAST = 500  # with its tables and scores

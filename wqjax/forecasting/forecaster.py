@@ -9,8 +9,6 @@ from typing import Any, Self
 import pandas as pd
 
 from wqjax.baselines import BASELINES
-from wqjax.data import read_observations
-from wqjax.data.account import counted
 from wqjax.errors import InputError
 from wqjax.forecasting.adaptation import adapted
 from wqjax.forecasting.config import ForecastConfig
@@ -20,7 +18,9 @@ from wqjax.forecasting.outlook import forecast_table, look_ahead
 from wqjax.forecasting.prediction import Prediction
 from wqjax.forecasting.static import read_static
 from wqjax.forecasting.store import load_model, save_model
+from wqjax.reading import read_observations
 from wqjax.storage.run_folder import MODEL_FOLDER, fingerprint, open_run
+from wqjax.text import counted
 
 log = logging.getLogger("wqjax")
 

@@ -17,18 +17,18 @@ from wqjax.features.seasons import Cycle
 from wqjax.features.summaries import LOOK_BACK
 from wqjax.features.training_set import TrainingSet, examples_within
 from wqjax.features.windows import Examples
-from wqjax.forecasting.calibration import Calibration
+from wqjax.forecasting.calibration.conformal import Calibration
 from wqjax.forecasting.config import ForecastConfig
-from wqjax.forecasting.design import require_room
 from wqjax.forecasting.encoding import Dataset, Encoder
-from wqjax.forecasting.ensemble import Ensemble
-from wqjax.forecasting.evaluation import scored_cells
-from wqjax.forecasting.explanation import gate_weights, permutation_importance
-from wqjax.forecasting.fitting import fit_ensembles
-from wqjax.forecasting.limits import Limit, resolve_limits
-from wqjax.forecasting.metrics import score
 from wqjax.forecasting.prediction import Prediction
-from wqjax.forecasting.recent import Recent
+from wqjax.forecasting.scoring.evaluation import scored_cells
+from wqjax.forecasting.scoring.metrics import score
+from wqjax.forecasting.training.design import require_room
+from wqjax.forecasting.training.ensemble import Ensemble
+from wqjax.forecasting.training.explanation import gate_weights, permutation_importance
+from wqjax.forecasting.training.fitting import fit_ensembles
+from wqjax.forecasting.warning.limits import Limit, resolve_limits
+from wqjax.forecasting.warning.recent import Recent
 
 PREDICTION_BYTES = 200 * 2**20
 

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool
 
-from wqjax.data.account import counted, some_of, time_text
 from wqjax.errors import InputError
 from wqjax.features import gappy
 from wqjax.features.summaries import LOOK_BACK
 from wqjax.forecasting.encoding import Dataset
-from wqjax.forecasting.limits import breach_chances, likely_classes, names_a_class, risks, unsettled
 from wqjax.forecasting.model import Model
 from wqjax.forecasting.prediction import Prediction
 from wqjax.forecasting.results import Results
+from wqjax.forecasting.warning.limits import breach_chances, likely_classes, names_a_class, risks, unsettled
+from wqjax.text import counted, some_of, time_text
 
 log = logging.getLogger("wqjax")
 

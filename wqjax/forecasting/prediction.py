@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int
 from scipy.special import expit, logit
 
 from wqjax.data import Grid, Variable
-from wqjax.forecasting.recent import Recent
+from wqjax.forecasting.warning.recent import Recent
 from wqjax.models.heads import KNOTS
 
 LOGITS = logit(KNOTS.astype(np.float64).round(6))

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from wqjax.data.account import Account
-from wqjax.data.formats import ROLES, Options, name_key
-from wqjax.data.numbers import read_numbers
-from wqjax.data.sheets import text_column
-from wqjax.data.sources import list_files, read_file, read_frame
+from wqjax.data.reading_log import ReadingLog
 from wqjax.errors import InputError
+from wqjax.reading.formats import ROLES, Options, name_key
+from wqjax.reading.numbers import read_numbers
+from wqjax.reading.sheets import text_column
+from wqjax.reading.sources import list_files, read_file, read_frame
 
 MOST_GROUPS = 30
 
@@ -24,7 +24,7 @@ def read_static(source: str | Path | pd.DataFrame | None) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         sheet = read_frame(source)
     else:
-        sheet = read_file(list_files(Path(source), Account())[0], Options(timeless=True), Account())[0]
+        sheet = read_file(list_files(Path(source), ReadingLog())[0], Options(timeless=True), ReadingLog())[0]
     names = list(sheet.cells.columns)
     key = next((name for name in names if name_key(name) in ROLES["station"]), names[0])
     table = pd.DataFrame({name: np.asarray(text_column(sheet.cells[name])) for name in names})

@@ -8,12 +8,12 @@ import pandas as pd
 from safetensors.numpy import load_file, save
 
 from wqjax.errors import InputError
-from wqjax.forecasting.calibration import Calibration
+from wqjax.forecasting.calibration.conformal import Calibration
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.encoding import Encoder
 from wqjax.forecasting.model import Model, load_predictor
 from wqjax.forecasting.prediction import Prediction
-from wqjax.forecasting.recent import Recent
+from wqjax.forecasting.warning.recent import Recent
 from wqjax.storage.files import atomic, file_digest, write_json
 from wqjax.storage.run_folder import FORMAT_VERSION, MODEL_FOLDER, read_versioned
 

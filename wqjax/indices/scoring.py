@@ -9,13 +9,13 @@ import pandas as pd
 import pydantic
 from jaxtyping import Bool, Float
 
-from wqjax.data import read_observations
 from wqjax.errors import InputError
 from wqjax.indices import ccme, doe, gb3838, oxygen
 from wqjax.indices.bands import label, round_half_up
 from wqjax.indices.objectives import Objective, Objectives, as_objectives
 from wqjax.indices.samples import NonDetects, Reading, Samples, listing
 from wqjax.indices.standings import PERIODS
+from wqjax.reading import read_observations
 from wqjax.settings import Settings
 
 log = logging.getLogger("wqjax")

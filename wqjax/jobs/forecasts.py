@@ -4,8 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from wqjax.data import read_observations, simulate
-from wqjax.data.account import time_text
+from wqjax.data import simulate
 from wqjax.errors import InputError
 from wqjax.forecasting.backtesting import USUAL_TEST_SHARE, Fold, parse_time, run_backtest, time_before_last
 from wqjax.forecasting.config import ForecastConfig
@@ -15,7 +14,9 @@ from wqjax.forecasting.outlook import look_ahead
 from wqjax.forecasting.results import Results
 from wqjax.forecasting.store import load_model, save_model
 from wqjax.jobs.folder import REPORT, Folder, Writer, in_run_folder
+from wqjax.reading import read_observations
 from wqjax.storage.files import write_table
+from wqjax.text import time_text
 
 log = logging.getLogger("wqjax")
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from wqjax import indices
-from wqjax.data import read_observations
 from wqjax.indices.objectives import Objectives
 from wqjax.indices.scoring import IndexSettings
+from wqjax.reading import read_observations
 from wqjax.storage.files import protect_inputs, write_table
 
 if TYPE_CHECKING:
-    from wqjax.indices.estimation.study import Study
+    from wqjax.estimation.study import Study
 
 WRITTEN_DECIMALS = 6
 
@@ -43,7 +43,7 @@ def score(
     """
     observations = read_observations(source)
     listed = objectives if isinstance(objectives, list | tuple) else [objectives]
-    protect_inputs([*observations.account.files, *listed], out=out, report=report)
+    protect_inputs([*observations.reading_log.files, *listed], out=out, report=report)
     scores = indices.score(observations, scheme, objectives=objectives, **settings)
     if out:
         rounded = scores.round(dict.fromkeys(scores.select_dtypes(float), WRITTEN_DECIMALS))
@@ -67,9 +67,9 @@ def estimate(
         out: A run folder for the model, the tables and the report. The same call resumes there.
         overwrite: Replace another run in `out`.
     """
-    from wqjax.indices.estimation.model import KIND
-    from wqjax.indices.estimation.settings import EstimateSettings
-    from wqjax.indices.estimation.study import Study, carry_out, plan
+    from wqjax.estimation.model import KIND
+    from wqjax.estimation.settings import EstimateSettings
+    from wqjax.estimation.study import Study, carry_out, plan
     from wqjax.jobs.folder import REPORT, Writer, in_run_folder
 
     chosen = EstimateSettings.resolve(config, settings)

@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from wqjax.data import read_observations
 from wqjax.errors import InputError
 from wqjax.experiments.config import ExperimentConfig
 from wqjax.experiments.findings import Findings, summarise
@@ -14,6 +13,7 @@ from wqjax.forecasting.config import SelectionSettings
 from wqjax.forecasting.forecaster import ConfigSource
 from wqjax.forecasting.selection import Information, rank_table
 from wqjax.jobs.folder import REPORT, Folder, Writer, in_run_folder
+from wqjax.reading import read_observations
 from wqjax.storage.files import protect_inputs, write_table
 from wqjax.storage.run_folder import MANIFEST
 
@@ -58,7 +58,7 @@ def select(
     if out and (Path(out) / MANIFEST).exists():
         raise InputError(f"{out} holds a run, whose report would be lost. Choose another --out.")
     observations = read_observations(source)
-    protect_inputs(observations.account.files, out=out and Path(out) / "weights.csv")
+    protect_inputs(observations.reading_log.files, out=out and Path(out) / "weights.csv")
     ranking, wanted = rank_table(observations.table, target, information, threshold, step)
     if out:
         from wqjax.report.experiments import write_selection_report

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from wqjax.data import read_observations
 from wqjax.errors import InputError
 from wqjax.forecasting.forecaster import Forecaster, StaticSource, applied
 from wqjax.forecasting.outlook import look_ahead
 from wqjax.forecasting.results import Results
+from wqjax.reading import read_observations
 from wqjax.storage.files import protect_inputs, write_table
 from wqjax.storage.run_folder import MANIFEST, read_versioned
 
@@ -15,7 +15,7 @@ from wqjax.storage.run_folder import MANIFEST, read_versioned
 def load(path: str | Path) -> Any:
     """The `Forecaster`, or the estimator of the index, in a run folder."""
     if kind_of(Path(path)) == "estimate":
-        from wqjax.indices.estimation.model import IndexModel
+        from wqjax.estimation.model import IndexModel
 
         return IndexModel.load(Path(path))
     return Forecaster.load(path)
@@ -28,7 +28,7 @@ def load_results(path: str | Path) -> Any:
     if not read_versioned(run / MANIFEST).get("finished"):
         raise InputError(f"The run in {run} is not finished. Give the same command again to resume it.")
     if kind == "estimate":
-        from wqjax.indices.estimation.study import Study
+        from wqjax.estimation.study import Study
 
         return Study.read(run)
     if kind == "experiment":
@@ -59,7 +59,7 @@ def predict(
     if estimates and (report or settings or static is not None):
         raise InputError(f"{run} estimates the index, which takes none of the forecasting flags.")
     observations = read_observations(source)
-    protect_inputs([*observations.account.files, static], out=out, report=report)
+    protect_inputs([*observations.reading_log.files, static], out=out, report=report)
     if estimates:
         results = table = saved.predict_table(observations)
     else:

@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from wqjax.errors import InputError
+from wqjax.estimation.splits import YARDSTICK
 from wqjax.indices import doe
-from wqjax.indices.estimation.splits import YARDSTICK
 from wqjax.plots.style import BLUE, COLOURS, GREY, figure, heat_map, labels
 
 SCATTER_SAMPLES, LINE_SAMPLES, NUMBERED_VARIABLES = 1500, 20, 18

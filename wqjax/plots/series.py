@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from wqjax.data import Variable, build_panel, describe_variables, find_variable, infer_grid, read_observations
-from wqjax.data.account import some_of
+from wqjax.data import Variable, build_panel, describe_variables, find_variable, infer_grid
 from wqjax.data.cleaning import sound_values
 from wqjax.data.vocabulary import find_indicator
 from wqjax.errors import InputError
 from wqjax.indices.gb3838 import WaterBody
 from wqjax.plots.style import BLUE, GREY, RED, figure, plain
+from wqjax.reading import read_observations
+from wqjax.text import some_of
 
 if TYPE_CHECKING:
-    from wqjax.forecasting.limits import Limit
+    from wqjax.forecasting.warning.limits import Limit
 
 MOST_MARKERS = 40
 BAND = "rgba(21, 101, 192, 0.2)"
@@ -33,7 +34,7 @@ def forecast(
     history: int = 52,
 ) -> go.Figure:
     """One series' forecasts, after `history` steps of the `data` that they were made from, without its faults."""
-    from wqjax.forecasting.limits import resolve_limits  # it loads JAX, which an index report does without
+    from wqjax.forecasting.warning.limits import resolve_limits  # it loads JAX, which an index report does without
 
     table = read_observations(data, quiet=True).table
     variables = describe_variables(table)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from wqjax.data.account import counted
-from wqjax.indices.estimation.settings import EstimateSettings
-from wqjax.indices.estimation.splits import YARDSTICK
-from wqjax.indices.estimation.study import Study
+from wqjax.estimation.settings import EstimateSettings
+from wqjax.estimation.splits import YARDSTICK
+from wqjax.estimation.study import Study
 from wqjax.plots import estimates as plots
 from wqjax.report.page import Block, Section, bullets, write_page
+from wqjax.text import counted
 
 SPLITS = {
     "station": "At stations that it had not seen (every fifth by name)",

@@ -5,11 +5,11 @@ from pathlib import Path
 import pandas as pd
 
 from wqjax import plots
-from wqjax.data.account import counted, some_of
 from wqjax.experiments.findings import Findings
 from wqjax.plots.scores import model_labels
 from wqjax.plots.style import GREY, heat_map, lines
 from wqjax.report.page import Block, Section, folded, number, write_page
+from wqjax.text import counted, some_of
 
 MOST_CURVES, MOST_PLOTS = 13, 12
 USUAL_METRICS = ["rmse", "mae"]

@@ -8,7 +8,6 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from wqjax import plots
-from wqjax.data.account import counted, time_text
 from wqjax.forecasting.encoding import Dataset
 from wqjax.forecasting.model import Model
 from wqjax.forecasting.results import Results
@@ -16,6 +15,7 @@ from wqjax.plots.style import figure, labels
 from wqjax.report import verdicts
 from wqjax.report.page import Block, Section, folded, percent, write_page
 from wqjax.report.stations import station_picker
+from wqjax.text import counted, time_text
 
 SCORES = ["n", "mae", "rmse", "persistence_mae", "skill", "skill_low", "skill_high", "coverage_80"]
 MOST_PERIODS = 200

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from wqjax.data.account import counted, some_of
 from wqjax.indices.scoring import IndexSettings
 from wqjax.indices.standings import changes, class_names, latest, ranked
 from wqjax.plots.indices import class_map, class_shares, map_times
 from wqjax.report.page import Block, Section, bullets, folded, write_page
+from wqjax.text import counted, some_of
 
 TITLES = {
     "doe": "Malaysia's DOE water quality index",

@@ -11,8 +11,8 @@ import plotly.graph_objects as go
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from wqjax.data.account import time_text
 from wqjax.storage.files import write_text
+from wqjax.text import time_text
 
 TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("wqjax.report"), autoescape=True)
 TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}

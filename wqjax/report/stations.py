@@ -7,8 +7,8 @@ import pandas as pd
 from markupsafe import Markup
 
 from wqjax.forecasting.encoding import Dataset
-from wqjax.forecasting.limits import Limit
 from wqjax.forecasting.prediction import rounded
+from wqjax.forecasting.warning.limits import Limit
 from wqjax.plots.series import blank_series, newest_forecasts
 from wqjax.report.page import PLOT_CONFIG, TEMPLATES, Block
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from wqjax.data import Variable
-from wqjax.data.account import counted, some_of, time_text
-from wqjax.forecasting.limits import ALARM, Limit, unsettled
 from wqjax.forecasting.results import Results
+from wqjax.forecasting.warning.limits import ALARM, Limit, unsettled
 from wqjax.report.page import Block, bullets, number, percent
+from wqjax.text import counted, some_of, time_text
 
 POSSIBLE = 0.1
 MOST_SENTENCES, MOST_NAMES = 5, 12

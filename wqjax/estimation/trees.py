@@ -1,0 +1,69 @@
+"""Boosted trees over the inputs, their usual levels and their ratios, one model for each fold."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+
+from wqjax.estimation.splits import Split
+from wqjax.models.index_network import Evidence
+
+log = logging.getLogger("wqjax")
+
+# Ratios grow as the square of the inputs, so only those closest to the index get them.
+MAX_PAIRED_INPUTS = 10
+
+
+@dataclass(frozen=True)
+class Trees:
+    models: Sequence[Any]
+    paired: Int[np.ndarray, " paired"]
+
+    def apply(self, evidence: Evidence, member: int | None = None) -> Float[np.ndarray, " sample"]:
+        """One member's estimates, or the mean of them all."""
+        features = _with_ratios(evidence, self.paired)
+        models = self.models if member is None else [self.models[member]]
+        return np.stack([model.predict(features) for model in models], dtype=np.float64).mean(axis=0)
+
+
+def fit_trees(
+    evidence: Evidence,
+    index: Float[np.ndarray, " sample"],
+    folds: Sequence[Split],
+    seed: int,
+) -> Trees:
+    from xgboost import XGBRegressor
+
+    log.info("  Growing %d sets of boosted trees.", len(folds))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        closeness = pd.DataFrame(np.asarray(evidence.values)).corrwith(pd.Series(index)).abs().fillna(0)
+    paired = closeness.nlargest(MAX_PAIRED_INPUTS).index.to_numpy()
+    features = _with_ratios(evidence, paired)
+    models = [
+        XGBRegressor(
+            n_estimators=500,
+            learning_rate=0.06,
+            max_depth=7,
+            min_child_weight=5,
+            reg_lambda=10,
+            subsample=0.8,
+            colsample_bytree=0.5,
+            colsample_bynode=0.3,
+            max_bin=64,
+            early_stopping_rounds=30,
+            random_state=seed * len(folds) + number,
+        ).fit(features[train], index[train], eval_set=[(features[test], index[test])], verbose=False)
+        for number, (train, test) in enumerate(folds)
+    ]
+    return Trees(models, paired)
+
+
+def _with_ratios(evidence: Evidence, paired: Int[np.ndarray, " paired"]) -> Float[np.ndarray, "sample feature"]:
+    """Evidence is in logs, so a difference is a ratio."""
+    values, usual, _ = evidence
+    first, second = paired[np.array(np.triu_indices(len(paired), 1))]
+    return np.hstack([values, usual, values - usual, values[:, first] - values[:, second]])

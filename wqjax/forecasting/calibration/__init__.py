@@ -1,0 +1,1 @@
+"""What past errors teach about a model's quantiles."""

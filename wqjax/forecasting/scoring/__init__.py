@@ -1,0 +1,1 @@
+"""Forecasts beside what was observed, and their scores."""

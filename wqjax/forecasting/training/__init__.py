@@ -1,0 +1,1 @@
+"""From settings and examples to trained ensembles of networks."""

@@ -1,0 +1,127 @@
+"""The readings of every sheet into one tidy table: one clock, one unit a variable, each sample once."""
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float64, Int, Int8
+from pandas.api.types import union_categoricals
+
+from wqjax.data.observations import Observations
+from wqjax.data.reading_log import ReadingLog
+from wqjax.data.units import SENTINELS
+from wqjax.reading.extraction import Readings
+from wqjax.reading.harmonising import harmonise
+from wqjax.reading.numbers import ABOVE, BELOW
+from wqjax.reading.replicates import number_replicates
+from wqjax.reading.series import Series
+from wqjax.reading.sheets import spread
+from wqjax.reading.stations import join_periods, one_spelling
+from wqjax.text import counted
+
+
+def merge(parts: list[Readings], reading_log: ReadingLog) -> Observations:
+    """Empties `parts`, so that the values of a large file are not held twice."""
+    time = _on_one_clock(parts, reading_log)
+    stations = join_periods([part.station for part in parts], [part.title for part in parts], reading_log)
+    station = one_spelling(union_categoricals(stations, sort_categories=True), time, reading_log)
+    sheets = pd.DataFrame({"is_wide": [part.is_wide for part in parts], "is_tidy": [part.is_tidy for part in parts]})
+    sample = _joined([np.zeros(len(part.time), np.uint64) if part.sample is None else part.sample for part in parts])
+    first_rows = np.cumsum([0] + [len(part.time) for part in parts]).tolist()
+    row = _joined([part.row + first if first else part.row for part, first in zip(parts, first_rows, strict=False)])
+    series, which = _all_series(parts)
+    value, sign = _joined([part.value for part in parts]), _joined([part.sign for part in parts])
+    parts.clear()
+
+    variables, variable = harmonise(series, which, value, reading_log)
+    reading_log.indicators = {each.name: each.indicator for each in variables}
+    time_codes, distinct_times = pd.factorize(time, sort=True)
+    moment = station.codes.astype(np.int64) * len(distinct_times) + time_codes
+    key = (moment * len(variables))[row]
+    key += variable
+    if (key[1:] < key[:-1]).any():
+        order = np.argsort(key, kind="stable")
+        key, row, variable, value, sign = key[order], row[order], variable[order], value[order], sign[order]
+        del order
+    contested = np.unique(key[1:][key[1:] == key[:-1]] // len(variables))
+    del key
+    # Before repeats are sought, so that an ND equals the bound that a tidy table gave it.
+    unbounded = np.isnan(value)
+    if unbounded.any():
+        _bound_non_detects(time[row], variable, value, sign, unbounded)
+    replicate = np.zeros(len(row), np.int8)
+    if len(contested):
+        cells = np.flatnonzero(np.isin(moment, contested)[row])
+        shared = pd.DataFrame(
+            {"row": row[cells], "variable": variable[cells], "value": value[cells], "sign": sign[cells]}
+        )
+        sheet = np.searchsorted(first_rows, row[cells], side="right") - 1
+        shared = shared.assign(moment=moment[row[cells]], sample=sample[row[cells]], sheet=sheet).join(sheets, "sheet")
+        replicate = replicate.astype(np.int32)
+        replicate[cells] = number_replicates(shared, reading_log)
+        kept = replicate >= 0
+        row, variable, value, sign, replicate = (each[kept] for each in (row, variable, value, sign, replicate))
+        unbounded = unbounded[kept]
+    if count := int(np.count_nonzero(unbounded)):
+        reading_log.note(
+            f"{counted(count, 'censored value')} with no stated limit: "
+            "the bound is the variable's most extreme value up to that time."
+        )
+    table = pd.DataFrame(
+        {
+            "station": station[row],
+            "time": time[row],
+            "variable": spread([each.name for each in variables], variable),
+            "indicator": spread([each.indicator for each in variables], variable),
+            "value": value,
+            "unit": spread([each.unit for each in variables], variable),
+            "censored": spread(["", ">" * bool(sign.max() > 0), "<" * bool(sign.min() < 0)], sign),
+        },
+        copy=False,
+    )
+    return Observations(table, replicate, reading_log)
+
+
+def _joined(arrays: list[np.ndarray]) -> np.ndarray:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _all_series(parts: list[Readings]) -> tuple[list[Series], Int[np.ndarray, " cell"]]:
+    """The distinct series, and each cell's position among them."""
+    series = list(dict.fromkeys(each for part in parts for each in part.series))
+    positions = {each: position for position, each in enumerate(series)}
+    narrow = np.min_scalar_type(-len(series))
+    return series, _joined([np.array([positions[each] for each in part.series], narrow)[part.which] for part in parts])
+
+
+def _on_one_clock(parts: list[Readings], reading_log: ReadingLog) -> np.ndarray:
+    """Times as written or, where their zones differ, in the westernmost: for one place, its standard time."""
+    time = _joined([part.time for part in parts])
+    if all(part.offset is None for part in parts):
+        return time
+    offset = _joined([np.full(len(part.time), np.nan) if part.offset is None else part.offset for part in parts])
+    stated = pd.unique(offset[~np.isnan(offset)])
+    if not len(stated):
+        return time
+    minutes = round(60 * float(stated.min()))
+    zone = f"UTC{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+    if len(stated) == 1:
+        reading_log.note(f"Times are as written, in {zone}.")
+        return time
+    reading_log.note(f"Times in {len(stated)} zones were put on one clock, {zone}. Any without a zone are as written.")
+    return time - np.nan_to_num(np.round(60 * offset) - minutes).astype("timedelta64[m]")
+
+
+def _bound_non_detects(
+    time: np.ndarray,
+    variable: Int[np.ndarray, " cell"],
+    value: Float64[np.ndarray, " cell"],
+    sign: Int8[np.ndarray, " cell"],
+    unbounded: Bool[np.ndarray, " cell"],
+) -> None:
+    """Give each `ND` without a limit the least that its variable has shown by then, or else 0, in place."""
+    for each in np.unique(variable[unbounded]):
+        cells = variable == each
+        known = cells & (value > 0) & ~np.isin(value, SENTINELS)
+        by_time = pd.Series(value[known]).groupby(time[known])
+        for side, extremes in ((BELOW, by_time.min().cummin()), (ABOVE, by_time.max().cummax())):
+            wanted = cells & unbounded & (sign == side)
+            value[wanted] = np.append(0.0, extremes)[extremes.index.searchsorted(time[wanted], side="right")]

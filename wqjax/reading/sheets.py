@@ -1,0 +1,166 @@
+"""A table as it stands in a file: the lines above its header, its column names and its cells."""
+
+import datetime
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Int
+
+from wqjax.data.vocabulary import find_unit, interpret
+from wqjax.errors import InputError
+from wqjax.reading.formats import ROLES, Options, name_key
+
+MAX_COLUMNS = 10_000
+HEAD_ROWS = 300
+DATE_LIKE = re.compile(
+    r"(?i)\s*(?:\w{3,9},?\s)?(?:\d{1,4}\s?[-/年月]\s?\d{1,2}(?!\d?[a-su-z])|\d{1,4}\.\s?\d{1,2}\.(?:\s?\d|\s|$)|\d{8}T\d"
+    r"|(?:\d{1,4}\w{0,2}[-\s/.]*)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[-\s/.,]*\d)"
+)
+_NUMBER_LIKE = re.compile(r"\s*[<>]?[-+]?[\d.,:]+(e[-+]?\d+)?\s*")
+_ROLE_NAMES = {key for keys in ROLES.values() for key in keys}
+_DATA_ROWS_TO_SEE = 40
+
+Row = Sequence[str]
+
+
+class NoTable(InputError):
+    """A file or sheet without readings. Among others in a folder or workbook it is skipped, and named."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`cells` is indexed by row number, as a spreadsheet would show it. `title` names a lone station."""
+
+    place: str
+    title: str
+    cells: pd.DataFrame
+    preamble: Sequence[Row] = ()
+    units: dict[str, str] = field(default_factory=dict)
+    delimiter: str = ""
+
+    def at(self, position: int) -> str:
+        return f"{self.place}, row {self.cells.index[position]}"
+
+
+@dataclass(frozen=True, order=True)
+class Header:
+    """Where the column names are among a file's first rows. Of two, the greater is the likelier."""
+
+    likelihood: tuple[bool, int, int]
+    row: int = field(compare=False)
+    first_data_row: int = field(compare=False)
+    names: list[str] = field(compare=False)
+    units: dict[str, str] = field(compare=False)
+
+
+def find_header(rows: Sequence[Row], options: Options) -> Header | None:
+    """The row that names a time column and the most other known columns, or else holds the most words."""
+    time_names = {*ROLES["time"], *ROLES["year"], name_key(options.time or "time")}
+    if options.timeless:
+        time_names = set(ROLES["station"])
+    best, position, data_rows = (False, 0, 0), None, 0
+    for number, row in enumerate(rows):
+        filled = [cell for cell in row[: MAX_COLUMNS + 1] if cell.strip()]
+        labels = [cell[:200] for cell in filled if not _NUMBER_LIKE.fullmatch(cell)]
+        names_time = any(name_key(label) in time_names for label in labels)
+        if not names_time and (any(map(DATE_LIKE.match, labels)) or len(labels) < len(filled) / 2):
+            data_rows += not filled[0].startswith("#")
+        elif len(row) > 1 and labels:
+            known = sum(name_key(cell) in _ROLE_NAMES or bool(interpret(cell).indicator) for cell in labels[:100])
+            # "Date,2024-01-31" above the table names a time, but is no header.
+            names_time &= len(filled) > 1 and not DATE_LIKE.match(filled[1])
+            if (likelihood := (names_time, known, len(labels))) > best:
+                best, position = likelihood, number
+        if data_rows > _DATA_ROWS_TO_SEE:
+            break
+    if position is None:
+        return None
+    names, units, end = column_names(rows[position]), {}, position + 1
+    for row in [] if options.timeless else rows[end : end + 3]:
+        if any(_NUMBER_LIKE.fullmatch(cell) or DATE_LIKE.match(cell) for cell in row):
+            break
+        cells = [cell.strip(" ()[]") for cell in row]
+        if any(unit and unit.spelling for unit in map(find_unit, cells)):
+            units = {name: cell for name, cell in zip(names, cells, strict=False) if cell.strip("-")}
+        end += 1
+    return Header(best, position, end, names, units)
+
+
+def column_names(header: Iterable[Any]) -> list[str]:
+    """Distinct, tidy names. A repeated one is numbered, and a blank one is called `unnamed`."""
+    seen: Counter[str] = Counter()
+    names = []
+    for cell in header:
+        name = base = cell_text(cell) or "unnamed"
+        while seen[name]:
+            seen[base] += 1
+            name = f"{base} #{seen[base]}"
+        seen[name] += 1
+        names.append(name)
+    return names
+
+
+def check_width(columns: int, place: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"{place} has more columns than the limit of {MAX_COLUMNS:,}. "
+            "Use a row for each station and time, or remove the columns that you do not need."
+        )
+
+
+def frame_of(rows: Iterable[Row], header: Header, place: str) -> pd.DataFrame:
+    """The rows below a header as a table. Cells that a row lacks at its end are blank."""
+    width = len(header.names)
+    numbers, kept = [], []
+    for number, row in enumerate(rows, header.first_data_row + 1):
+        if not any(row) or (len(row) != width and row[0].startswith("#")):
+            continue
+        if len(row) > width and any(cell.strip() for cell in row[width:]):
+            raise InputError(
+                f"{place}, row {number} has {len(row)} cells, but the header has {width}. "
+                "Name every column, and put quotes around cells that hold the separator."
+            )
+        numbers.append(number)
+        kept.append([cell or None for cell in row[:width]] + [None] * (width - len(row)))
+    return pd.DataFrame(kept, index=numbers, columns=header.names, dtype="str")
+
+
+def cell_text(cell: Any) -> str:
+    """A cell as text, without stray spaces or the apostrophe that keeps a spreadsheet from running it."""
+    if not isinstance(cell, str):
+        if cell is None or cell is pd.NaT or cell is pd.NA or (isinstance(cell, float) and np.isnan(cell)):
+            return ""
+        if isinstance(cell, datetime.timedelta):
+            cell = datetime.timedelta(seconds=round(cell.total_seconds()))
+        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    text = " ".join(unicodedata.normalize("NFC", cell).replace("\0", "").replace("\ufeff", "").split())
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
+
+
+def text_column(column: pd.Series) -> pd.Categorical:
+    """A column as text, "" where blank. Each distinct cell is looked at once."""
+    codes, cells = pd.factorize(column)
+    return spread([cell_text(cell) for cell in cells.tolist()] + [""], codes)
+
+
+def spread(texts: Sequence[str], codes: Int[np.ndarray, " row"]) -> pd.Categorical:
+    """`texts[codes]`, with sorted categories and without a string for each row."""
+    distinct = pd.Categorical(pd.array(texts, dtype="str"))
+    spread_out = distinct.codes[codes] if len(distinct.categories) > 1 else np.zeros(len(codes), np.int8)
+    return pd.Categorical.from_codes(spread_out, dtype=distinct.dtype, validate=False)
+
+
+def cells_where(column: pd.Categorical, test: Callable[[str], object]) -> Bool[np.ndarray, " row"]:
+    """For each row, whether `test` holds for its text."""
+    return np.array([bool(test(text)) for text in column.categories.tolist()], bool)[column.codes]
+
+
+def check_cells(cells: int, limit: int, place: str) -> None:
+    if cells > limit:
+        raise InputError(f"{place} has over {limit:,} cells, the limit for such a file. Split it.")
