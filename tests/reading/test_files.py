@@ -12,7 +12,8 @@ from click.testing import CliRunner
 
 from wqjax import InputError, read
 from wqjax.cli import main
-from wqjax.reading import read_observations, sources
+from wqjax.reading import read_observations
+from wqjax.reading.containers import sources
 
 WIDE = pd.DataFrame(
     {

@@ -3,6 +3,7 @@
 Commands import the library inside their bodies, which keeps `--help` instant.
 """
 
+import io
 import logging
 import sys
 from typing import Any
@@ -39,6 +40,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="wqjax")
 def main() -> None:
     """Forecasts, early warnings and water quality indices from monitoring files."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console's encoding may lack μ, or a station's name
     log = logging.getLogger("wqjax")
     log.handlers = [logging.StreamHandler(sys.stdout)]
     log.setLevel(logging.INFO)

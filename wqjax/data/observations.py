@@ -1,5 +1,6 @@
 """The tidy table that every command starts from, and the account of how it was read."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,16 @@ from wqjax.text import counted, some_of, time_text
 
 COLUMNS = ["station", "time", "variable", "indicator", "value", "unit", "censored"]
 _MOST_NAMES, _MOST_NOTES = 8, 12
+_DEPTH_LABEL = re.compile(r" \([^()]+\)$")
+
+
+def at_depth(station: str, depth: str) -> str:
+    """The label of one depth's series, such as `Lake (12 m)` or `Lake (bottom)`."""
+    return f"{station} ({depth})" if depth else station
+
+
+def without_depth(label: str) -> str:
+    return _DEPTH_LABEL.sub("", label)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,9 @@ CALENDAR = ("month", "year")
 RESTATEMENTS = ("DO", "suspended-sediment")
 RESULT_WORDS = {"wqi", "class"}
 # Columns of wqjax's own scores and estimates, which were made with the index in hand.
-RESULT_COLUMNS = re.compile(rf"{'|'.join(doe.SUB_INDICES)}|p_({'|'.join(doe.CLASSES)})|q0\.\d+|observed")
+RESULT_COLUMNS = re.compile(rf"{'|'.join(doe.SUB_INDICES)}|q0\.\d+|observed")
+# These come as a set. Alone, such a name is the user's own.
+CHANCE_COLUMNS = {f"p_{name}" for name in doe.CLASSES}
 # A variable that ranks the samples this much like an input or a part of the index restates it.
 RESTATING_CORRELATION = 0.98
 MIN_VALUES = 10
@@ -99,6 +101,7 @@ def _independent(samples: Samples, truth: pd.DataFrame, probed: Sequence[Variabl
     own_columns = {variable.name for indicator in own for variable in samples.holding(indicator)}
     candidates = [variable for variable in samples.variables if variable not in probed]
     values = read_predictors(samples, candidates).iloc[truth.index].set_axis(truth.index)
+    chances = CHANCE_COLUMNS if CHANCE_COLUMNS.issubset(values) else set()
     ranks, kept, left_out = truth.rank(), [], defaultdict(list)
     for variable in candidates:
         column = values[variable.name]
@@ -106,7 +109,7 @@ def _independent(samples: Samples, truth: pd.DataFrame, probed: Sequence[Variabl
             left_out["the index's own inputs"].append(variable.name)
         elif column.count() < MIN_VALUES or column.nunique() < 2:
             left_out["too few values, or only one"].append(variable.name)
-        elif _names_a_result(variable) or _restates(column, ranks):
+        elif _names_a_result(variable) or variable.name in chances or _restates(column, ranks):
             left_out["restating the index or one of its inputs"].append(variable.name)
         else:
             kept.append(variable)

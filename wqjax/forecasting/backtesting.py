@@ -20,7 +20,7 @@ from wqjax.forecasting.outlook import forecast_table, tell_suspects
 from wqjax.forecasting.results import Results
 from wqjax.forecasting.scoring.evaluation import interval_counts, observed, scored_cells, warning_cells
 from wqjax.forecasting.scoring.metrics import score, score_intervals, score_warnings
-from wqjax.forecasting.static import group_columns
+from wqjax.forecasting.static import facts_of, group_columns
 from wqjax.text import time_text
 
 USUAL_TEST_SHARE = 0.2
@@ -145,7 +145,8 @@ def _forecast_fold(model: Model, fold: Fold) -> tuple[pd.DataFrame, ...]:
 
 
 def score_groups(cells: pd.DataFrame, static: pd.DataFrame, overlap: int) -> pd.DataFrame:
-    grouped = [cells.assign(grouping=name, group=cells["station"].map(static[name])) for name in group_columns(static)]
+    facts = facts_of(static, cells["station"].unique())
+    grouped = [cells.assign(grouping=name, group=cells["station"].map(facts[name])) for name in group_columns(static)]
     if not grouped:
         return pd.DataFrame()
     together = pd.concat(grouped, ignore_index=True)

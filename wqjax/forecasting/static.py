@@ -1,5 +1,6 @@
 """Facts about stations that do not change, such as basin and latitude."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,12 +8,13 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from wqjax.data.observations import without_depth
 from wqjax.data.reading_log import ReadingLog
 from wqjax.errors import InputError
+from wqjax.reading.cells.numbers import read_numbers
+from wqjax.reading.containers.sheets import text_column
+from wqjax.reading.containers.sources import list_files, read_file, read_frame
 from wqjax.reading.formats import ROLES, Options, name_key
-from wqjax.reading.numbers import read_numbers
-from wqjax.reading.sheets import text_column
-from wqjax.reading.sources import list_files, read_file, read_frame
 
 MOST_GROUPS = 30
 
@@ -38,6 +40,13 @@ def read_static(source: str | Path | pd.DataFrame | None) -> pd.DataFrame:
     return table
 
 
+def facts_of(static: pd.DataFrame, stations: Iterable[str]) -> pd.DataFrame:
+    """The rows of the stations that have one. A series such as `Lake (12 m)` falls back on the row of `Lake`."""
+    rows = {name: name if name in static.index else without_depth(name) for name in stations}
+    rows = {name: row for name, row in rows.items() if row in static.index}
+    return static.loc[list(rows.values())].set_axis(pd.Index(list(rows), name="station"))
+
+
 def group_columns(static: pd.DataFrame) -> list[str]:
     """The text columns that sort stations into a few groups."""
     texts = static.select_dtypes(exclude="number")
@@ -53,7 +62,7 @@ class StaticFeatures:
 
     @classmethod
     def fit(cls, static: pd.DataFrame, stations: tuple[str, ...]) -> "StaticFeatures":
-        known = static[static.index.isin(stations)]
+        known = facts_of(static, stations)
         if len(static.columns) and not len(known):
             raise InputError(
                 f"The static table names none of the data's stations, such as {stations[0]}. "
@@ -67,7 +76,7 @@ class StaticFeatures:
         )
 
     def encode(self, static: pd.DataFrame, stations: tuple[str, ...]) -> Float[np.ndarray, "station feature"]:
-        table = static.reindex(index=list(stations), columns=[*self.numbers, *self.groups])
+        table = facts_of(static, stations).reindex(index=list(stations), columns=[*self.numbers, *self.groups])
         columns = []
         for name, (mean, deviation) in self.numbers.items():
             standard = (pd.to_numeric(table[name], errors="coerce") - mean) / deviation

@@ -1,5 +1,6 @@
 """A user's water quality objectives, from text such as `DO>=5` or from a CSV file."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ _OBJECTIVE = re.compile(
     rf"\s*(?:(?P<floor>{_NUMBER})\s*<=?)?(?P<variable>[^<>]+)(?P<sign>[<>])=?"
     rf"\s*(?P<bound>{_NUMBER})(?![\d,.])(?P<unit>[^<>]*)"
 )
+_AS_TYPED = str.maketrans({"−": "-", "≤": "<=", "≥": ">="})
 FILE_COLUMNS = ["variable", "lower", "upper", "unit"]
 
 
@@ -28,10 +30,10 @@ class Objective:
 
     def __post_init__(self) -> None:
         ends = [end for end in (self.lower, self.upper) if end is not None]
-        if not ends or not all(end >= 0 for end in ends) or ends != sorted(ends):
+        if not ends or not all(map(math.isfinite, ends)) or ends != sorted(ends):
             raise InputError(
                 f"The objective for {self.variable!r} runs from {self.lower} to {self.upper}. "
-                "Give a lower limit, an upper limit or both, in that order and not below zero."
+                "Give a lower limit, an upper limit or both, in that order."
             )
 
 
@@ -39,7 +41,7 @@ Objectives = Objective | str | Path | Sequence[Objective | str | Path]
 
 
 def parse_objective(text: str) -> Objective:
-    found = _OBJECTIVE.fullmatch(text)
+    found = _OBJECTIVE.fullmatch(text.translate(_AS_TYPED))
     if not found or (found["floor"] and found["sign"] == ">"):
         raise InputError(f"{text!r} is not an objective. Write it as DO>=5, Pb<=4 µg/L or 6.5<=pH<=9.")
     lower, upper = (found["bound"], None) if found["sign"] == ">" else (found["floor"], found["bound"])

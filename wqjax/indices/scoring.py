@@ -122,6 +122,8 @@ def score_ccme(samples: Samples, objectives: Sequence[Objective], settings: Inde
         reading = samples.read(variable, unit)
         lower = -np.inf if objective.lower is None else objective.lower
         upper = np.inf if objective.upper is None else objective.upper
+        if min(end for end in (objective.lower, objective.upper) if end is not None) < 0:
+            raise InputError(f"CCME divides by its objectives, so that of {name!r} cannot be below zero. Leave it out.")
         ends = [f"{word} {end:g}" for word, end in (("at least", lower), ("at most", upper)) if np.isfinite(end)]
         log.info("Objective for %s: %s.", name, f"{' and '.join(ends)} {unit or ''}".strip())
         excursion = ccme.excursions(reading.counted(settings.non_detects), lower, upper)

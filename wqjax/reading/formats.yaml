@@ -29,6 +29,7 @@ roles:
   week: week | 周 | 周次
   day: day | tag | 日
   minute: minute | 分
+  depth: depth | depth m | sample depth | ActivityDepthHeightMeasure/MeasureValue
   half_day: am/pm
   variable: >-
     variable | CharacteristicName | Result_Characteristic | determinand.label | determinand.prefLabel | determinand

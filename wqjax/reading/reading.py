@@ -14,12 +14,12 @@ import pyarrow as pa
 from wqjax.data.observations import Observations
 from wqjax.data.reading_log import NO_READINGS, ReadingLog
 from wqjax.errors import InputError
-from wqjax.reading.dates import AmbiguousDates
-from wqjax.reading.extraction import Readings, read_sheet
+from wqjax.reading.cells.dates import AmbiguousDates
+from wqjax.reading.containers.sheets import NoTable, Sheet
+from wqjax.reading.containers.sources import list_files, read_file, read_frame
 from wqjax.reading.formats import Options
-from wqjax.reading.merging import merge
-from wqjax.reading.sheets import NoTable, Sheet
-from wqjax.reading.sources import list_files, read_file, read_frame
+from wqjax.reading.layouts.extraction import Readings, read_sheet
+from wqjax.reading.merging.table import merge
 
 Source = str | os.PathLike[str] | pd.DataFrame | pd.Series
 _PIECE = 1 << 17

@@ -17,9 +17,8 @@ import pyarrow as pa
 
 from wqjax.data.reading_log import NO_READINGS, ReadingLog
 from wqjax.errors import InputError
-from wqjax.reading.delimited import read_delimited
-from wqjax.reading.formats import Options
-from wqjax.reading.sheets import (
+from wqjax.reading.containers.delimited import read_delimited
+from wqjax.reading.containers.sheets import (
     NoTable,
     Sheet,
     cell_text,
@@ -27,7 +26,8 @@ from wqjax.reading.sheets import (
     check_width,
     column_names,
 )
-from wqjax.reading.workbooks import read_workbook, xls_rows, xlsx_rows
+from wqjax.reading.containers.workbooks import read_workbook, xls_rows, xlsx_rows
+from wqjax.reading.formats import Options
 from wqjax.storage.run_folder import outputs_in
 
 MAX_BYTES = 2 * 2**30

@@ -11,7 +11,7 @@ from wqjax.data.observations import COLUMNS
 from wqjax.data.reading_log import ReadingLog
 from wqjax.data.vocabulary import FRACTIONS, find_indicator, folded, interpret, words
 from wqjax.errors import InputError
-from wqjax.reading.sheets import MAX_COLUMNS, Sheet
+from wqjax.reading.containers.sheets import MAX_COLUMNS, Sheet
 
 # USGS columns, such as p00300, 04_00300 and 149_00300_00003: sensor, parameter and statistic.
 _USGS_COLUMN = re.compile(r"(?:x_|p|\d+_(?!0000))?(?P<code>\d{5})(?:_(?P<statistic>\w+))?")

@@ -8,8 +8,7 @@ from typing import Any
 import pandas as pd
 
 from wqjax.data.reading_log import NO_READINGS, ReadingLog
-from wqjax.reading.formats import Options
-from wqjax.reading.sheets import (
+from wqjax.reading.containers.sheets import (
     HEAD_ROWS,
     Row,
     Sheet,
@@ -20,6 +19,7 @@ from wqjax.reading.sheets import (
     find_header,
     frame_of,
 )
+from wqjax.reading.formats import Options
 
 MAX_CELLS = 50_000_000
 

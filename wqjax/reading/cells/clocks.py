@@ -8,8 +8,8 @@ from jaxtyping import Float
 
 from wqjax.data.vocabulary import folded
 from wqjax.errors import InputError
+from wqjax.reading.containers.sheets import Sheet, cells_where
 from wqjax.reading.formats import FORMATS
-from wqjax.reading.sheets import Sheet, cells_where
 
 TIME_OF_DAY = re.compile(
     r"(?P<before>[上下]午)?\s*(?P<hour>\d\d?)(?:[:h.时点]?(?P<minute>\d\d)(?:[:分]?(?P<second>\d\d(?:[.,]\d+)?))?)?"

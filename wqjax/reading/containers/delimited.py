@@ -13,8 +13,8 @@ import pyarrow.csv
 
 from wqjax.data.reading_log import ReadingLog
 from wqjax.errors import InputError
+from wqjax.reading.containers.sheets import HEAD_ROWS, Header, NoTable, Row, Sheet, check_width, find_header, frame_of
 from wqjax.reading.formats import Options
-from wqjax.reading.sheets import HEAD_ROWS, Header, NoTable, Row, Sheet, check_width, find_header, frame_of
 
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
 DELIMITERS = ",;\t|"

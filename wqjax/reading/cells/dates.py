@@ -7,8 +7,8 @@ import pandas as pd
 
 from wqjax.data.vocabulary import folded, listed
 from wqjax.errors import InputError
+from wqjax.reading.containers.sheets import Sheet
 from wqjax.reading.formats import FORMATS, Options
-from wqjax.reading.sheets import Sheet
 
 _COMPACT = r"(?:1[89]|20|2[12])\d\d(?:0[1-9]|1[012])(?:\d\d){0,4}"
 _SERIAL, _UNIX = r"[1-6]\d{4}(?:[.,]\d+)?(?:e0)?", r"1[0-8]\d{8}(?:\d{3}|\.\d+)?"

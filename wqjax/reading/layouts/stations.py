@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from wqjax.data.reading_log import ReadingLog
-from wqjax.reading.layout import Roles, from_preamble
-from wqjax.reading.sheets import Sheet, spread, text_column
+from wqjax.reading.containers.sheets import Sheet, spread, text_column
+from wqjax.reading.layouts.roles import Roles, from_preamble
 
 _DATE_IN_TITLE = re.compile(r"[\s_.-]*(?<!\d)((?:19|20)\d\d)(?:[_.-]?\d\d){0,2}(?!\d)")
 _MONTH = "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sept?(ember)?|oct(ober)?|(nov|dec)(ember)?"

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from jaxtyping import Float
 
 from wqjax.data.vocabulary import folded
-from wqjax.reading.clocks import since_midnight, utc_offset, utc_offsets
-from wqjax.reading.dates import read_dates
+from wqjax.reading.cells.clocks import since_midnight, utc_offset, utc_offsets
+from wqjax.reading.cells.dates import read_dates
+from wqjax.reading.containers.sheets import Sheet, cells_where, text_column
 from wqjax.reading.formats import Options
-from wqjax.reading.sheets import Sheet, cells_where, text_column
 
 _CLOCK_WITHOUT_COLON = r"^ ?(\d{1,4}[-/.]\d\d?[-/.]\d{1,4})[ t](\d\d?)(?:[.h](\d\d))? ?$"
 # Run by Arrow over every distinct time, which leaves only the distinct dates and clocks to Python.

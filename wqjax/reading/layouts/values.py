@@ -12,12 +12,12 @@ from jaxtyping import Float64, Int, Int8
 from wqjax.data.reading_log import NO_VALUES, ReadingLog
 from wqjax.data.vocabulary import find_unit, folded, interpret, sort_key, words
 from wqjax.errors import InputError
+from wqjax.reading.cells.flags import QUALIFIERS, is_qualifier, qualify, refuse_loose_signs
+from wqjax.reading.cells.numbers import BELOW, Numbers, read_numbers
+from wqjax.reading.containers.sheets import NoTable, Sheet, cell_text, spread, text_column
 from wqjax.reading.formats import FORMATS, ROLES, Options, name_key, pattern
-from wqjax.reading.layout import DATE_PARTS, DETAILS, Roles
-from wqjax.reading.numbers import BELOW, Numbers, read_numbers
-from wqjax.reading.qualifiers import QUALIFIERS, is_qualifier, qualify, refuse_loose_signs
-from wqjax.reading.series import Namer, Series
-from wqjax.reading.sheets import NoTable, Sheet, cell_text, spread, text_column
+from wqjax.reading.layouts.roles import DATE_PARTS, DETAILS, Roles
+from wqjax.reading.layouts.series import Namer, Series
 from wqjax.text import some_of
 
 _NOT_VARIABLE = pattern(FORMATS["not_variables"])

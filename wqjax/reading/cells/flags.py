@@ -8,9 +8,9 @@ import numpy as np
 from wqjax.data.reading_log import ReadingLog
 from wqjax.data.vocabulary import folded, words
 from wqjax.errors import InputError
+from wqjax.reading.cells.numbers import ABOVE, BELOW, Numbers
+from wqjax.reading.containers.sheets import Sheet, cells_where, text_column
 from wqjax.reading.formats import FORMATS, pattern
-from wqjax.reading.numbers import ABOVE, BELOW, Numbers
-from wqjax.reading.sheets import Sheet, cells_where, text_column
 
 QUALIFIERS = {kind: pattern(text) for kind, text in FORMATS["qualifiers"].items()}
 

@@ -13,8 +13,8 @@ from jaxtyping import Bool, Float64, Int8
 from wqjax.data.units import significant
 from wqjax.data.vocabulary import folded
 from wqjax.errors import InputError
+from wqjax.reading.containers.sheets import Sheet, cell_text
 from wqjax.reading.formats import FORMATS, pattern
-from wqjax.reading.sheets import Sheet, cell_text
 
 BELOW, ABOVE = -1, 1
 _CELLS = {kind: pattern(text) for kind, text in FORMATS["cells"].items()}

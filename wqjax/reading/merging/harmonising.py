@@ -10,7 +10,7 @@ from wqjax.data.reading_log import ReadingLog
 from wqjax.data.units import convert_readings
 from wqjax.data.vocabulary import find_indicator, sort_key
 from wqjax.errors import InputError
-from wqjax.reading.series import Series
+from wqjax.reading.layouts.series import Series
 from wqjax.text import counted
 
 

@@ -9,10 +9,10 @@ from jaxtyping import Bool
 
 from wqjax.data.vocabulary import folded, interpret
 from wqjax.errors import InputError
-from wqjax.reading.clocks import TIME_OF_DAY
-from wqjax.reading.dates import NUMERIC_DATE
+from wqjax.reading.cells.clocks import TIME_OF_DAY
+from wqjax.reading.cells.dates import NUMERIC_DATE
+from wqjax.reading.containers.sheets import DATE_LIKE, HEAD_ROWS, NoTable, Row, Sheet, cell_text
 from wqjax.reading.formats import FORMATS, ROLES, Options, keys_of, name_key
-from wqjax.reading.sheets import DATE_LIKE, HEAD_ROWS, NoTable, Row, Sheet, cell_text
 from wqjax.text import some_of
 
 DETAILS = ("variable", "unit", "indicator", "definition", "fraction", "form", "statistic")
@@ -34,7 +34,7 @@ def find_roles(sheet: Sheet, options: Options) -> Roles:
     for role, option in flags.items():
         if wanted := getattr(options, option):
             roles[role] = _column(sheet, wanted, f"--{option.replace('_', '-')}")
-    for role in ("station", "zone", "half_day", "sample", *_LONG_ROLES):
+    for role in ("station", "zone", "half_day", "sample", "depth", *_LONG_ROLES):
         free = [name for name in named[role] if name not in roles.values() and sheet.cells[name].notna().any()]
         if role == "variable":
             free = [name for name in free if not _mostly(sheet.cells[name], r"[-<>]?\d*([.,]\d+|\d)(?<!\d{5})$")]

@@ -9,14 +9,15 @@ from jaxtyping import Bool, Float, Float64, Int, Int8, UInt64
 from wqjax.data.reading_log import ReadingLog
 from wqjax.data.vocabulary import folded, words
 from wqjax.errors import InputError
-from wqjax.reading.dates import add_years
+from wqjax.reading.cells.dates import add_years
+from wqjax.reading.cells.numbers import read_numbers
+from wqjax.reading.containers.sheets import NoTable, Sheet, cell_text, text_column
 from wqjax.reading.formats import FORMATS, Options, pattern
-from wqjax.reading.layout import DATE_PARTS, Roles, find_roles, from_preamble, refuse_second_table
-from wqjax.reading.series import Series, is_tidy
-from wqjax.reading.sheets import NoTable, Sheet, cell_text, text_column
-from wqjax.reading.stations import read_stations
-from wqjax.reading.times import read_times
-from wqjax.reading.values import no_numbers, read_long, read_wide
+from wqjax.reading.layouts.roles import DATE_PARTS, Roles, find_roles, from_preamble, refuse_second_table
+from wqjax.reading.layouts.series import Series, is_tidy
+from wqjax.reading.layouts.stations import read_stations
+from wqjax.reading.layouts.times import read_times
+from wqjax.reading.layouts.values import no_numbers, read_long, read_wide
 
 _EXCLUSIONS = [(rule["reason"], pattern(rule["column"]), pattern(rule["cell"])) for rule in FORMATS["exclusions"]]
 
@@ -33,6 +34,7 @@ class Readings:
     time: np.ndarray
     offset: Float[np.ndarray, " row"] | None
     sample: UInt64[np.ndarray, " row"] | None
+    depth: Float64[np.ndarray, " row"] | None
     series: list[Series]
     row: Int[np.ndarray, " cell"]
     which: Int[np.ndarray, " cell"]
@@ -84,6 +86,9 @@ def read_sheet(sheet: Sheet, options: Options, reading_log: ReadingLog) -> Readi
         time=time[rows],
         offset=None if times.offsets is None else times.offsets[rows],
         sample=None if (sample := _samples(sheet, roles)) is None else sample[rows],
+        depth=read_numbers(sheet, [roles["depth"]], options.decimal)[roles["depth"]].values[rows]
+        if "depth" in roles
+        else None,
         series=found.series,
         row=np.repeat(np.arange(len(rows), dtype=np.int32), counts[rows]),
         which=np.broadcast_to(which, present.shape)[present],

@@ -8,13 +8,14 @@ from pandas.api.types import union_categoricals
 from wqjax.data.observations import Observations
 from wqjax.data.reading_log import ReadingLog
 from wqjax.data.units import SENTINELS
-from wqjax.reading.extraction import Readings
-from wqjax.reading.harmonising import harmonise
-from wqjax.reading.numbers import ABOVE, BELOW
-from wqjax.reading.replicates import number_replicates
-from wqjax.reading.series import Series
-from wqjax.reading.sheets import spread
-from wqjax.reading.stations import join_periods, one_spelling
+from wqjax.reading.cells.numbers import BELOW
+from wqjax.reading.containers.sheets import spread
+from wqjax.reading.layouts.extraction import Readings
+from wqjax.reading.layouts.series import Series
+from wqjax.reading.layouts.stations import join_periods, one_spelling
+from wqjax.reading.merging.depths import separate_depths
+from wqjax.reading.merging.harmonising import harmonise
+from wqjax.reading.merging.replicates import number_replicates
 from wqjax.text import counted
 
 
@@ -29,10 +30,16 @@ def merge(parts: list[Readings], reading_log: ReadingLog) -> Observations:
     row = _joined([part.row + first if first else part.row for part, first in zip(parts, first_rows, strict=False)])
     series, which = _all_series(parts)
     value, sign = _joined([part.value for part in parts]), _joined([part.sign for part in parts])
+    if has_depths := any(part.depth is not None for part in parts):
+        depth = _joined([np.full(len(part.time), np.nan) if part.depth is None else part.depth for part in parts])
     parts.clear()
 
     variables, variable = harmonise(series, which, value, reading_log)
     reading_log.indicators = {each.name: each.indicator for each in variables}
+    if has_depths:
+        station, time = separate_depths(
+            station, time, depth, spread([""], 0 * station.codes), row, variable, reading_log
+        )
     time_codes, distinct_times = pd.factorize(time, sort=True)
     moment = station.codes.astype(np.int64) * len(distinct_times) + time_codes
     key = (moment * len(variables))[row]
@@ -46,7 +53,7 @@ def merge(parts: list[Readings], reading_log: ReadingLog) -> Observations:
     # Before repeats are sought, so that an ND equals the bound that a tidy table gave it.
     unbounded = np.isnan(value)
     if unbounded.any():
-        _bound_non_detects(time[row], variable, value, sign, unbounded)
+        _bound_non_detects(station.codes[row].astype(np.int64) * len(variables) + variable, value, sign, unbounded)
     replicate = np.zeros(len(row), np.int8)
     if len(contested):
         cells = np.flatnonzero(np.isin(moment, contested)[row])
@@ -63,7 +70,7 @@ def merge(parts: list[Readings], reading_log: ReadingLog) -> Observations:
     if count := int(np.count_nonzero(unbounded)):
         reading_log.note(
             f"{counted(count, 'censored value')} with no stated limit: "
-            "the bound is the variable's most extreme value up to that time."
+            "the bound is the most extreme value at that station up to that time, or else 0."
         )
     table = pd.DataFrame(
         {
@@ -111,17 +118,14 @@ def _on_one_clock(parts: list[Readings], reading_log: ReadingLog) -> np.ndarray:
 
 
 def _bound_non_detects(
-    time: np.ndarray,
-    variable: Int[np.ndarray, " cell"],
+    series: Int[np.ndarray, " cell"],
     value: Float64[np.ndarray, " cell"],
     sign: Int8[np.ndarray, " cell"],
     unbounded: Bool[np.ndarray, " cell"],
 ) -> None:
-    """Give each `ND` without a limit the least that its variable has shown by then, or else 0, in place."""
-    for each in np.unique(variable[unbounded]):
-        cells = variable == each
-        known = cells & (value > 0) & ~np.isin(value, SENTINELS)
-        by_time = pd.Series(value[known]).groupby(time[known])
-        for side, extremes in ((BELOW, by_time.min().cummin()), (ABOVE, by_time.max().cummax())):
-            wanted = cells & unbounded & (sign == side)
-            value[wanted] = np.append(0.0, extremes)[extremes.index.searchsorted(time[wanted], side="right")]
+    """Give each `ND` without a limit the least that its own series has shown by then, or else 0, in place."""
+    cells = np.flatnonzero(np.isin(series, series[unbounded]))
+    known = pd.Series(value[cells]).where(lambda values: (values > 0) & ~values.isin(SENTINELS))
+    least = known.fillna(np.inf).groupby(series[cells]).cummin().replace(np.inf, 0)
+    most = known.fillna(0).groupby(series[cells]).cummax()
+    value[cells] = np.where(unbounded[cells], np.where(sign[cells] == BELOW, least, most), value[cells])

@@ -1,0 +1,1 @@
+"""From files, archives, workbooks and DataFrames to sheets of cells."""

@@ -1,0 +1,1 @@
+"""From the readings of every sheet to one tidy table."""
