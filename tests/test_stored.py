@@ -17,7 +17,7 @@ def assert_as_stored(table, path):
     pd.testing.assert_frame_equal(table, stored, check_dtype=False, rtol=1e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize("run", ["network", "xgboost"])
+@pytest.mark.parametrize("run", ["network", "xgboost", "ridge", "svr", "sklearn-mlp", "random-forest"])
 def test_a_forecast_opens_and_forecasts_the_same(run, tmp_path):
     assert_as_stored(wqjax.load(STORED / run).predict(DATA), STORED / run / "forecasts.csv")
     wqjax.predict(STORED / run, DATA, report=tmp_path / "report.html")

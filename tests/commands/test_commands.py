@@ -38,7 +38,7 @@ def test_demo_is_labelled_as_simulated(cli, tmp_path):
 def test_forecast_then_predict(cli, files):
     assert cli(*FORECAST, "--limit", "III").exit_code == 0
     manifest = json.loads((files / "run/run.json").read_text())
-    assert manifest["format"] == 1 and manifest["settings"]["horizon"] == 3 and "jax" in manifest["packages"]
+    assert manifest["format"] == 2 and manifest["settings"]["horizon"] == 3 and "jax" in manifest["packages"]
     assert set(pd.read_csv("run/history.csv")["member"]) == {0, 1}
     classes = pd.read_csv("run/classes.csv")
     assert classes.filter(regex="^p_").sum(axis=1).to_numpy() == pytest.approx(1, abs=1e-3)

@@ -94,12 +94,7 @@ def test_every_kind_of_model_saves_and_loads(model, rivers, quick, tmp_path):
     pd.testing.assert_frame_equal(loaded.predict(), forecaster.predict())
     pd.testing.assert_frame_equal(loaded.predict(rivers), forecaster.predict())
     assert loaded.predict()["forecast"].between(2, 16).all()
-    assert {path.suffix for path in (tmp_path / "saved/model").iterdir()} <= {
-        ".json",
-        ".safetensors",
-        ".skops",
-        ".ubj",
-    }
+    assert {path.name for path in (tmp_path / "saved/model").iterdir()} == {"model.json", "arrays.safetensors"}
 
 
 @pytest.mark.parametrize(
@@ -241,7 +236,7 @@ def test_all_members_diverging_is_an_error(rivers, quick):
         Forecaster(quick, training={"learning_rate": 1e20}).fit(rivers)
 
 
-@pytest.mark.parametrize("file", ["weights.safetensors", "network.json", "model.json"])
+@pytest.mark.parametrize("file", ["arrays.safetensors", "model.json"])
 def test_a_tampered_model_is_refused_and_runs_nothing(fitted, file, tmp_path):
     fitted.save(tmp_path / "saved")
     marker = tmp_path / "ran"

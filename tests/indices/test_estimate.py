@@ -143,7 +143,7 @@ def test_no_inputs_no_estimate(model, rivers):
     assert list(model.predict_table(table)["index"].isna()) == [False, True, False]
 
 
-@pytest.mark.parametrize("name", ["network.safetensors", "trees-0.ubj", "history.parquet", "model.json"])
+@pytest.mark.parametrize("name", ["arrays.safetensors", "model.json"])
 def test_a_damaged_model_is_refused(out, tmp_path, name):
     path = shutil.copytree(out / "model", tmp_path / "model") / name
     path.write_bytes(path.read_bytes()[:100])

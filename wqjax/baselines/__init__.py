@@ -1,8 +1,7 @@
 """Simple forecasters, behind the interface that the networks have."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,8 @@ class Predictor(Protocol):
     def predict(self, examples: Examples) -> Float[np.ndarray, "example task lead knot"]:
         """Uncalibrated quantiles at `KNOTS`, in the examples' scaled units."""
 
-    def save(self, folder: Path) -> None: ...
+    def to_dict(self) -> dict[str, Any]:
+        """What a saved model keeps of it, as JSON values and arrays."""
 
 
 @dataclass(frozen=True)

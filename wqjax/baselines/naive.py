@@ -1,7 +1,7 @@
 """Forecasts that need no fitting."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -33,8 +33,9 @@ class Naive:
             changes = gappy.filled(gappy.median(self._earlier(examples, int(self.cycle.steps / 24))), long_median)
         return np.moveaxis(knots_around(changes), 0, -1)
 
-    def save(self, folder: Path) -> None:
-        """The name and the cycle follow from the config and the grid, so there is nothing to write."""
+    def to_dict(self) -> dict[str, Any]:
+        """The name and the cycle follow from the config and the grid, so there is nothing to keep."""
+        return {}
 
     def _earlier(self, examples: Examples, reach: int) -> Float[np.ndarray, "example task lead cycle"]:
         tasks = examples.tasks

@@ -7,6 +7,7 @@ from typing import Any
 import joblib
 
 from wqjax.errors import InputError
+from wqjax.storage.regressors import import_xgboost
 
 Parameters = dict[str, Any]
 
@@ -52,11 +53,9 @@ def _forest(seed: int, median: bool) -> Any:
 
 
 def _xgboost(seed: int, median: bool) -> Any:
-    from xgboost import XGBRegressor
-
     loss: Parameters = {"objective": "reg:quantileerror", "quantile_alpha": 0.5, "min_child_weight": 20}
     sampling = {"subsample": 0.8, "colsample_bytree": 0.5, "max_bin": 64, "random_state": seed}
-    return XGBRegressor(n_estimators=400, learning_rate=0.06, **sampling, **(loss if median else {}))
+    return import_xgboost().XGBRegressor(n_estimators=400, learning_rate=0.06, **sampling, **(loss if median else {}))
 
 
 REGRESSORS = {

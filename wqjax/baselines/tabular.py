@@ -4,7 +4,6 @@ import functools
 import logging
 import warnings
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -19,7 +18,7 @@ from wqjax.features.training_set import TrainingSet
 from wqjax.features.windows import Examples, Framing
 from wqjax.models.heads import knots_around
 from wqjax.progress import progress
-from wqjax.storage.estimators import load_estimator, save_estimator
+from wqjax.storage.regressors import portable, regressor_from_dict, regressor_to_dict
 
 log = logging.getLogger("wqjax")
 
@@ -73,13 +72,12 @@ class Tabular:
             points[:, task, lead] = estimator.predict(table.rows(task, rows, np.full(len(rows), lead), wide))
         return np.moveaxis(knots_around(points), 0, -1)
 
-    def save(self, folder: Path) -> None:
-        for task, estimator in enumerate(self.estimators):
-            save_estimator(estimator, folder / f"task-{task}")
+    def to_dict(self) -> dict[str, Any]:
+        return {"regressors": [regressor_to_dict(each) for each in self.estimators]}
 
     @classmethod
-    def load(cls, folder: Path, framing: Framing, tasks: int) -> "Tabular":
-        return cls(framing, [load_estimator(folder / f"task-{task}") for task in range(tasks)])
+    def from_dict(cls, stored: dict[str, Any], framing: Framing) -> "Tabular":
+        return cls(framing, [regressor_from_dict(each) for each in stored["regressors"]])
 
 
 def fit_tabular(name: str, training: TrainingSet, framing: Framing, given: Parameters, seed: int, refit: bool) -> Fit:
@@ -94,8 +92,8 @@ def fit_tabular(name: str, training: TrainingSet, framing: Framing, given: Param
             final.append(search.fit(settings, wide, everything=True) if refit and search.validates else estimator)
             advance(1)
     rows = training.validation_rows
-    validated = Tabular(framing, chosen)
-    return Fit(Tabular(framing, final), validated, validated.predict_rows(table, rows) if len(rows) else None)
+    validated, fitted = Tabular(framing, chosen), Tabular(framing, [portable(each) for each in final])
+    return Fit(fitted, validated, validated.predict_rows(table, rows) if len(rows) else None)
 
 
 class _Search:

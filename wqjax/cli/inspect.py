@@ -16,11 +16,13 @@ from wqjax.cli.reading import Source, reading_options
 def inspect(source: Source, step: str | None, out: Path | None, overwrite: bool) -> None:
     """Say what the files hold, and what was left out and why."""
     from wqjax.reading.inspection import describe
-    from wqjax.storage.files import protect_inputs, write_table
+    from wqjax.storage.files import write_table
+    from wqjax.storage.outputs import writing_outputs
 
     observations = source.read(quiet=True)
-    protect_inputs(observations.reading_log.files, out=out)
-    click.echo(describe(observations, step))
+    with writing_outputs(observations.reading_log.files, overwrite, out=out) as drafts:
+        click.echo(describe(observations, step))
+        if out:
+            write_table(observations.table, drafts["out"])
     if out:
-        write_table(observations.table, out, overwrite=overwrite)
         click.echo(f"\nWrote {out}")

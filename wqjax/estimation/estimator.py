@@ -1,12 +1,10 @@
 """The default estimator: multi-task networks, blended with boosted trees as validation favours."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import safetensors.numpy
 from jaxtyping import Bool, Float, Int, UInt8
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
@@ -19,10 +17,9 @@ from wqjax.estimation.splits import Split, make_folds
 from wqjax.estimation.trees import Trees, fit_trees
 from wqjax.indices import doe
 from wqjax.models.index_network import Evidence
-from wqjax.storage.estimators import load_estimator, save_estimator
-from wqjax.storage.files import atomic
+from wqjax.storage.models import read_model, save_model_alone
 
-ARRAYS_FILE = "network.safetensors"
+KIND = "index-estimator"
 # Gaps count as familiar where this many training samples, and this share of them, had the same ones.
 FAMILIAR_SAMPLES, FAMILIAR_SHARE = 20, 0.005
 # A class rarer than this is favoured no further, which keeps a very unlikely class from being named.
@@ -147,47 +144,39 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
             sub_indices=outputs.sub_indices.clip(0, 100),
         )
 
-    def save(self, folder: Path) -> None:
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write a folder that `IndexEstimator.load` opens."""
+        save_model_alone(Path(path), KIND, KIND, self.to_dict(), overwrite)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        return read_model(Path(path), KIND, cls.from_dict)
+
+    def to_dict(self) -> dict[str, Any]:
         check_is_fitted(self)
-        networks = self.networks_
-        arrays = self.scaling_._asdict() | {
-            "weights": networks.weights,
-            "centres": networks.centres,
-            "edges": networks.edges,
+        return {
+            "parameters": self.get_params(),
+            "names": list(getattr(self, "feature_names_in_", [])),
+            "scaling": self.scaling_._asdict(),
+            "networks": self.networks_.to_dict(),
+            "trees": self.trees_.to_dict() if self.trees_ else None,
+            "tree_weight": self.tree_weight_,
             "known_gaps": self.known_gaps_,
             "class_weights": self.class_weights_,
             "calibrations": self.calibrations_,
         }
-        if self.trees_:
-            arrays["paired"] = self.trees_.paired
-            for number, model in enumerate(self.trees_.models):
-                save_estimator(model, folder / f"trees-{number}")
-        facts = {
-            "parameters": self.get_params(),
-            "tree_weight": self.tree_weight_,
-            "names": list(getattr(self, "feature_names_in_", [])),
-        }
-        contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        with atomic(folder / ARRAYS_FILE) as draft:
-            draft.write_bytes(safetensors.numpy.save(contiguous, {"facts": json.dumps(facts)}))
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        with safetensors.safe_open(folder / ARRAYS_FILE, "numpy") as file:
-            facts = json.loads(file.metadata()["facts"])
-        arrays = safetensors.numpy.load_file(folder / ARRAYS_FILE)
-        self = cls(**facts["parameters"])
-        self.scaling_ = Scaling(*(arrays[name] for name in Scaling._fields))
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        self = cls(**stored["parameters"])
+        self.scaling_ = Scaling(**stored["scaling"])
         self.n_features_in_ = len(self.scaling_.floor)
-        if facts["names"]:
-            self.feature_names_in_ = np.array(facts["names"], object)
-        self.networks_ = Networks(
-            self.width, self.depth, self.n_features_in_, arrays["weights"], arrays["centres"], arrays["edges"]
-        )
-        stems = [folder / f"trees-{number}" for number in range(self.folds)]
-        self.trees_ = Trees(list(map(load_estimator, stems)), arrays["paired"]) if self.trees else None
-        self.known_gaps_, self.calibrations_ = arrays["known_gaps"], arrays["calibrations"]
-        self.tree_weight_, self.class_weights_ = facts["tree_weight"], arrays["class_weights"]
+        if stored["names"]:
+            self.feature_names_in_ = np.array(stored["names"], object)
+        self.networks_ = Networks.from_dict(stored["networks"], self.width, self.depth, self.n_features_in_)
+        self.trees_ = Trees.from_dict(stored["trees"]) if stored["trees"] else None
+        self.known_gaps_, self.calibrations_ = stored["known_gaps"], stored["calibrations"]
+        self.tree_weight_, self.class_weights_ = stored["tree_weight"], stored["class_weights"]
         return self
 
     def _evidence(self, inputs: Float[np.ndarray, "sample input"], usual: Any) -> Evidence:

@@ -4,6 +4,7 @@ The same turbidity means one thing in a stream that is always muddy and another 
 """
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -33,3 +34,17 @@ class History:
         earlier = logs.groupby(VISIT).mean().groupby("station").shift()
         fading = earlier.groupby("station").ewm(halflife=HALF_LIFE_VISITS, min_periods=MIN_EARLIER_VISITS)
         return np.sinh(fading.mean().droplevel(0).reindex(inputs.index).to_numpy()) * floors
+
+    def to_dict(self) -> dict[str, Any]:
+        stations, times = (self.visits.index.get_level_values(name) for name in VISIT)
+        return {
+            "stations": stations.tolist(),
+            "microseconds": times.to_numpy("datetime64[us]").view(np.int64),
+            "inputs": self.visits.columns.tolist(),
+            "values": self.visits.to_numpy(),
+        }
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        keys = [stored["stations"], stored["microseconds"].view("datetime64[us]")]
+        return cls(pd.DataFrame(stored["values"], pd.MultiIndex.from_arrays(keys, names=VISIT), stored["inputs"]))

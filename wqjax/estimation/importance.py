@@ -11,6 +11,7 @@ from sklearn.metrics import root_mean_squared_error
 
 from wqjax.estimation.published import fit_classifier
 from wqjax.estimation.splits import TEST_EVERY, Split, make_folds
+from wqjax.storage.regressors import import_xgboost
 
 log = logging.getLogger("wqjax")
 
@@ -87,14 +88,12 @@ def select_greedily(
 
     The choice is made within the training samples; the test samples only score it.
     """
-    from xgboost import XGBRegressor
-
     leaf = min(20, len(split.train) // 20)
 
     def error(names: list[str], *splits: Split) -> float:
         values, misses = inputs[names].to_numpy(), []
         for train, test in splits:
-            trees = XGBRegressor(
+            trees = import_xgboost().XGBRegressor(
                 n_estimators=60, learning_rate=0.15, max_depth=4, min_child_weight=leaf, random_state=seed
             )
             misses.append(trees.fit(values[train], index[train]).predict(values[test]) - index[test])

@@ -6,12 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import joblib
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
-from pyarrow import ArrowInvalid
-from safetensors import SafetensorError
 
 from wqjax.data import Variable
 from wqjax.errors import InputError
@@ -22,13 +19,12 @@ from wqjax.indices import doe
 from wqjax.indices.bands import label
 from wqjax.indices.samples import Samples, listing
 from wqjax.reading import read_observations
-from wqjax.storage.estimators import load_estimator, save_estimator
-from wqjax.storage.files import atomic, write_json
-from wqjax.storage.run_folder import FORMAT_VERSION, MODEL_FOLDER, open_run, read_versioned
+from wqjax.storage.models import read_model, save_model_alone, write_model
+from wqjax.storage.regressors import regressor_from_dict, regressor_to_dict
 
 log = logging.getLogger("wqjax")
 
-KIND, DESCRIPTION, HISTORY_FILE = "estimate", "model.json", "history.parquet"
+KIND = "index-model"
 QUANTILES = (0.1, 0.5, 0.9)
 
 
@@ -90,49 +86,35 @@ class IndexModel:
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that `wqjax.load` and `wqjax predict` open."""
-        digest, outputs = joblib.hash(self), [MODEL_FOLDER]
-        with open_run(
-            Path(path), kind=KIND, settings={}, data_fingerprint=digest, outputs=outputs, overwrite=overwrite
-        ) as run:
-            self.write(run.path)
-            run.finish()
+        save_model_alone(Path(path), "estimate", KIND, self._to_dict(), overwrite)
 
     def write(self, run: Path) -> None:
-        folder, network = run / MODEL_FOLDER, isinstance(self.regressor, IndexEstimator)
-        if network:
-            self.regressor.save(folder)
-        else:
-            save_estimator(self.regressor, folder / "regressor")
-        if self.classifier is not None:
-            save_estimator(self.classifier, folder / "classifier")
-        if self.history:
-            with atomic(folder / HISTORY_FILE) as draft:
-                self.history.visits.to_parquet(draft)
-        description = {
-            "format": FORMAT_VERSION,
-            "variables": [dataclasses.asdict(variable) for variable in self.variables],
-            "network": network,
-            "history": self.history is not None,
-            "classifier": self.classifier is not None,
-        }
-        write_json(description, folder / DESCRIPTION)
+        write_model(run, KIND, self._to_dict())
 
     @classmethod
     def load(cls, run: Path) -> Self:
         """The model in a folder that `wqjax estimate` or `save` wrote."""
-        folder = run / MODEL_FOLDER
-        if not (folder / DESCRIPTION).exists():
-            raise InputError(f"{run} holds no finished estimator. Run `wqjax estimate` with --out {run} first.")
-        described = read_versioned(folder / DESCRIPTION)
-        try:
-            return cls(
-                tuple(Variable(**fields) for fields in described["variables"]),
-                IndexEstimator.load(folder) if described["network"] else load_estimator(folder / "regressor"),
-                load_estimator(folder / "classifier") if described["classifier"] else None,
-                History(pd.read_parquet(folder / HISTORY_FILE)) if described["history"] else None,
-            )
-        except (KeyError, TypeError, FileNotFoundError, SafetensorError, ArrowInvalid) as error:
-            raise InputError(f"The model in {folder} is damaged ({error}). Fit it again.") from error
+        return read_model(run, KIND, cls._from_dict)
+
+    def _to_dict(self) -> dict[str, Any]:
+        own = isinstance(self.regressor, IndexEstimator)
+        return {
+            "variables": [dataclasses.asdict(variable) for variable in self.variables],
+            "estimator": self.regressor.to_dict() if own else None,
+            "regressor": None if own else regressor_to_dict(self.regressor),
+            "classifier": None if self.classifier is None else regressor_to_dict(self.classifier),
+            "history": self.history.to_dict() if self.history else None,
+        }
+
+    @classmethod
+    def _from_dict(cls, stored: dict[str, Any]) -> Self:
+        own = stored["estimator"]
+        return cls(
+            tuple(Variable(**fields) for fields in stored["variables"]),
+            IndexEstimator.from_dict(own) if own else regressor_from_dict(stored["regressor"]),
+            stored["classifier"] and regressor_from_dict(stored["classifier"]),
+            stored["history"] and History.from_dict(stored["history"]),
+        )
 
 
 def side_by_side(

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -81,6 +81,14 @@ class Networks:
         # The index's own head and the mean of its histogram err differently.
         index = (targets[:, 0] + histogram @ (self.edges[1:] + self.edges[:-1]) / 2) / 2
         return Outputs(index, targets[:, 1:], histogram)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"weights": self.blueprint.named(self.weights), "centres": self.centres, "edges": self.edges}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any], width: int, depth: int, inputs: int) -> "Networks":
+        untrained = cls(width, depth, inputs, np.empty(0), stored["centres"], stored["edges"])
+        return replace(untrained, weights=untrained.blueprint.joined(stored["weights"]))
 
 
 def fit_networks(

@@ -13,6 +13,7 @@ from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
 from wqjax.indices import doe
+from wqjax.storage.regressors import import_xgboost
 
 SMOTE_NEIGHBOURS = 5
 
@@ -20,9 +21,7 @@ SMOTE_NEIGHBOURS = 5
 def make_regressor(name: str, seed: int) -> Any:
     """A model with scikit-learn's defaults, on standardised inputs whose gaps hold the training median."""
     if name == "xgboost":
-        from xgboost import XGBRegressor
-
-        return XGBRegressor(
+        return import_xgboost().XGBRegressor(
             n_estimators=800,
             learning_rate=0.03,
             max_depth=8,

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from jaxtyping import Float, Int
 
 from wqjax.estimation.splits import Split
 from wqjax.models.index_network import Evidence
+from wqjax.storage.regressors import import_xgboost, regressor_from_dict, regressor_to_dict
 
 log = logging.getLogger("wqjax")
 
@@ -29,6 +30,13 @@ class Trees:
         models = self.models if member is None else [self.models[member]]
         return np.stack([model.predict(features) for model in models], dtype=np.float64).mean(axis=0)
 
+    def to_dict(self) -> dict[str, Any]:
+        return {"models": [regressor_to_dict(each) for each in self.models], "paired": self.paired}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        return cls([regressor_from_dict(each) for each in stored["models"]], stored["paired"])
+
 
 def fit_trees(
     evidence: Evidence,
@@ -36,15 +44,14 @@ def fit_trees(
     folds: Sequence[Split],
     seed: int,
 ) -> Trees:
-    from xgboost import XGBRegressor
-
     log.info("  Growing %d sets of boosted trees.", len(folds))
     with np.errstate(invalid="ignore", divide="ignore"):
         closeness = pd.DataFrame(np.asarray(evidence.values)).corrwith(pd.Series(index)).abs().fillna(0)
     paired = closeness.nlargest(MAX_PAIRED_INPUTS).index.to_numpy()
     features = _with_ratios(evidence, paired)
     models = [
-        XGBRegressor(
+        import_xgboost()
+        .XGBRegressor(
             n_estimators=500,
             learning_rate=0.06,
             max_depth=7,
@@ -56,7 +63,8 @@ def fit_trees(
             max_bin=64,
             early_stopping_rounds=30,
             random_state=seed * len(folds) + number,
-        ).fit(features[train], index[train], eval_set=[(features[test], index[test])], verbose=False)
+        )
+        .fit(features[train], index[train], eval_set=[(features[test], index[test])], verbose=False)
         for number, (train, test) in enumerate(folds)
     ]
     return Trees(models, paired)

@@ -34,6 +34,7 @@ from wqjax.indices.bands import label
 from wqjax.indices.samples import Samples
 from wqjax.indices.scoring import IndexSettings, doe_readings
 from wqjax.reading import read_observations
+from wqjax.storage.regressors import portable
 
 log = logging.getLogger("wqjax")
 
@@ -124,7 +125,7 @@ class Trial:
         if name not in ("blend", "multitask"):
             # The published MLP stops at its default number of epochs, converged or not.
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                return make_regressor(name, seed).fit(side_by_side(inputs, usual), index)
+                return portable(make_regressor(name, seed).fit(side_by_side(inputs, usual), index))
         estimator = IndexEstimator(trees=name == "blend", random_state=seed, **self.settings.network.model_dump())
         parts = self.examples.truth[list(doe.SUB_INDICES)].to_numpy()[rows]
         return estimator.fit(
@@ -137,7 +138,7 @@ class Trial:
         forest, note = fit_classifier(name, side_by_side(*self.features(rows)), classes, self.settings.seed)
         if note:
             log.warning("%s: %s.", name, note)
-        return forest, note
+        return portable(forest), note
 
     def test(self, name: str, checkpoints: Path | None = None) -> Tested:
         train, test = self.split

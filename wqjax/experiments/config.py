@@ -58,7 +58,7 @@ class ExperimentConfig(Entry):
         """Persistence is always among a study's models."""
         for title, layer in (self.studies or {"": {}}).items():
             study = ExperimentConfig.resolve(self, layer)
-            shared = study.model_dump(include=set(Entry.model_fields))
+            shared = study.model_dump(include=set(Entry.model_fields), exclude_unset=True)
             models = [{"model": each} if isinstance(each, str) else each for each in study.models] or [{}]
             entries = [Entry.resolve(shared, study._preset(each), each) for each in models]
             if all(entry.model != "persistence" for entry in entries):

@@ -23,20 +23,24 @@ log = logging.getLogger("wqjax")
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """`tables` is all the data that the experiment reads."""
+    """`tables` is all the data that the experiment reads, from `files`."""
 
     steps: list[tuple[str, Entry, Period]]
     tables: list[pd.DataFrame]
+    files: list[str | None]
 
     @classmethod
     def of(cls, config: ExperimentConfig, data: Any = None) -> "Plan":
-        tables = []
+        tables: list[pd.DataFrame] = []
+        inputs: list[str | None] = []
 
         @functools.cache
         def read(files: tuple[str, ...], static: str | None) -> tuple[str, pd.DataFrame, pd.DataFrame]:
             if data is None and not files:
                 raise InputError("The experiment has no data. Add data=FILE to the command, or `data:` to the config.")
-            table, facts = read_observations(list(files) if data is None else data).table, read_static(static)
+            observations = read_observations(list(files) if data is None else data)
+            table, facts = observations.table, read_static(static)
+            inputs.extend([*observations.reading_log.files, static])
             tables.extend([table, facts.reset_index()])
             return fingerprint(*tables[-2:]), table, facts
 
@@ -49,13 +53,7 @@ class Plan:
             for batch in batches_of(configs):  # refuses what cannot run, before anything is written
                 period.fold(configs[batch[0]]).problem.check(configs[batch[0]], len(batch) * entry.seeds)
             steps.append((study, entry, period))
-        return cls(steps, tables)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """Files count by their content, and not by their paths."""
-        paths: Any = {"data": True, "inputs": {"static"}}
-        return {"models": [[study, entry.model_dump(mode="json", exclude=paths)] for study, entry, _ in self.steps]}
+        return cls(steps, tables, inputs)
 
     def carry_out(self, folder: Path | None) -> Trials:
         bench, parts = Bench(folder), []

@@ -17,9 +17,8 @@ from wqjax.forecasting.model import Model, Problem, fit_models
 from wqjax.forecasting.outlook import forecast_table, look_ahead
 from wqjax.forecasting.prediction import Prediction
 from wqjax.forecasting.static import read_static
-from wqjax.forecasting.store import load_model, save_model
+from wqjax.forecasting.store import load_model, save_alone
 from wqjax.reading import read_observations
-from wqjax.storage.run_folder import MODEL_FOLDER, fingerprint, open_run
 from wqjax.text import counted
 
 log = logging.getLogger("wqjax")
@@ -68,16 +67,7 @@ class Forecaster:
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that `wqjax.load` and `wqjax predict` open."""
-        with open_run(
-            Path(path),
-            kind="forecast",
-            settings=self.config.model_dump(mode="json"),
-            data_fingerprint=fingerprint(self.predict(), self.model.validation),
-            outputs=[MODEL_FOLDER],
-            overwrite=overwrite,
-        ) as run:
-            save_model(*self._require_fit(), run.path)
-            run.finish()
+        save_alone(*self._require_fit(), Path(path), overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -129,12 +130,12 @@ def fit_models(
     ]
 
 
-def load_predictor(folder: Path, config: ForecastConfig, encoder: Encoder) -> Predictor:
+def load_predictor(stored: dict[str, Any], config: ForecastConfig, encoder: Encoder) -> Predictor:
     if config.model in NAIVE:
         return Naive(config.model, Cycle.of(encoder.grid.seconds))
     if config.model in LEARNED:
-        return Tabular.load(folder, config.framing, encoder.tasks)
-    return Ensemble.load(folder, config.framing)
+        return Tabular.from_dict(stored, config.framing)
+    return Ensemble.from_dict(stored, config.framing)
 
 
 def _model(config: ForecastConfig, problem: Problem, fit: Fit, with_importance: bool) -> Model:

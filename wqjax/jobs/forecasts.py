@@ -13,9 +13,10 @@ from wqjax.forecasting.model import Model, Problem
 from wqjax.forecasting.outlook import look_ahead
 from wqjax.forecasting.results import Results
 from wqjax.forecasting.store import load_model, save_model
-from wqjax.jobs.folder import REPORT, Folder, Writer, in_run_folder
+from wqjax.jobs.folder import REPORT, Folder, Job, Writer, as_started, describe_run
 from wqjax.reading import read_observations
 from wqjax.storage.files import write_table
+from wqjax.storage.outputs import writing_outputs
 from wqjax.text import time_text
 
 log = logging.getLogger("wqjax")
@@ -41,8 +42,12 @@ def forecast(
         raise InputError(f"{out} holds the model to start from. Give another --out, so that it is not lost.")
     if start:
         _require_same_inputs(start, chosen)
-    table = read_observations(source).table
+    observations = read_observations(source)
+    table, inputs = observations.table, [*observations.reading_log.files, config, static, chosen.inputs.static]
     facts = start.static if start and static is None else station_facts(chosen, static)
+    data = [table, facts.reset_index(), *([start.history] if start else [])]
+    job = Job(out, overwrite, describe_run("forecast", chosen, data), inputs)
+    chosen = as_started(chosen, job.started_with())
     problem = Problem.of(table, facts, chosen, start.encoder if start else None)
 
     def work(checkpoints: Path | None) -> tuple[Results, Writer]:
@@ -57,8 +62,7 @@ def forecast(
 
         return results, write
 
-    data = [table, facts.reset_index(), *([start.history] if start else [])]
-    return in_run_folder(out, overwrite, "forecast", _comparable(chosen), data, Results, work)
+    return job.carry_out(Results, work)
 
 
 def backtest(
@@ -77,8 +81,13 @@ def backtest(
     chosen = ForecastConfig.resolve(config, settings)
     if stride < 1 or (refit_every is not None and refit_every < 1):
         raise InputError("stride and refit_every count steps, so they must be at least 1.")
-    table, facts = read_observations(source).table, station_facts(chosen, static)
+    observations = read_observations(source)
+    table, facts = observations.table, station_facts(chosen, static)
     cut = time_before_last(table, USUAL_TEST_SHARE) if test_from is None else parse_time(test_from)
+    protocol = {"test_from": cut.isoformat(), "stride": stride, "refit_every": refit_every}
+    inputs = [*observations.reading_log.files, config, static, chosen.inputs.static]
+    job = Job(out, overwrite, describe_run("backtest", chosen, [table, facts.reset_index()], **protocol), inputs)
+    chosen = as_started(chosen, job.started_with())
     first = Fold.of(table, facts, chosen, cut, stride)
     if late := sorted(set(table["variable"].unique()) - set(table["variable"][table["time"] < cut].unique())):
         log.info("Left out, with no reading before %s: %s", time_text(cut), ", ".join(late))
@@ -95,24 +104,18 @@ def backtest(
 
         return results, write
 
-    protocol = {"test_from": cut.isoformat(), "stride": stride, "refit_every": refit_every}
-    data = [table, facts.reset_index()]
-    return in_run_folder(out, overwrite, "backtest", _comparable(chosen) | protocol, data, Results, work)
+    return job.carry_out(Results, work)
 
 
 def demo(out: Folder = None, *, overwrite: bool = False) -> Results:
     """The main job on a simulated river network. With `out`, the simulated data is written there too."""
     log.info("This demo runs on a SIMULATED river network.")
     table = simulate()
-    results = forecast(table, DEMO_SETTINGS, out=out, overwrite=overwrite)
-    if out:
-        write_table(table, Path(out) / DEMO_DATA, overwrite=overwrite)
-    return results
-
-
-def _comparable(config: ForecastConfig) -> dict[str, Any]:
-    """The static table counts by its content, as data, and not by its path."""
-    return config.model_dump(mode="json", exclude={"inputs": {"static"}})
+    with writing_outputs((), overwrite, out=out and Path(out) / DEMO_DATA) as drafts:
+        if out:
+            write_table(table, drafts["out"])
+            drafts.check()
+        return forecast(table, DEMO_SETTINGS, out=out, overwrite=overwrite)
 
 
 def _require_same_inputs(saved: Model, wanted: ForecastConfig) -> None:

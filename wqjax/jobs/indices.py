@@ -12,7 +12,8 @@ from wqjax import indices
 from wqjax.indices.objectives import Objectives
 from wqjax.indices.scoring import IndexSettings
 from wqjax.reading import read_observations
-from wqjax.storage.files import protect_inputs, write_table
+from wqjax.storage.files import write_table
+from wqjax.storage.outputs import writing_outputs
 
 if TYPE_CHECKING:
     from wqjax.estimation.study import Study
@@ -43,16 +44,14 @@ def score(
     """
     observations = read_observations(source)
     listed = objectives if isinstance(objectives, list | tuple) else [objectives]
-    protect_inputs([*observations.reading_log.files, *listed], out=out, report=report)
-    scores = indices.score(observations, scheme, objectives=objectives, **settings)
-    if out:
-        rounded = scores.round(dict.fromkeys(scores.select_dtypes(float), WRITTEN_DECIMALS))
-        write_table(rounded, Path(out), overwrite=overwrite)
-    if report:
-        from wqjax.report.indices import write_index_report
+    with writing_outputs([*observations.reading_log.files, *listed], overwrite, out=out, report=report) as drafts:
+        scores = indices.score(observations, scheme, objectives=objectives, **settings)
+        if out:
+            write_table(scores.round(dict.fromkeys(scores.select_dtypes(float), WRITTEN_DECIMALS)), drafts["out"])
+        if report:
+            from wqjax.report.indices import write_index_report
 
-        chosen = IndexSettings.resolve({"scheme": scheme}, settings)
-        write_index_report(scores, chosen, Path(report), overwrite=overwrite)
+            write_index_report(scores, IndexSettings.resolve({"scheme": scheme}, settings), drafts["report"])
     return scores
 
 
@@ -67,13 +66,15 @@ def estimate(
         out: A run folder for the model, the tables and the report. The same call resumes there.
         overwrite: Replace another run in `out`.
     """
-    from wqjax.estimation.model import KIND
     from wqjax.estimation.settings import EstimateSettings
     from wqjax.estimation.study import Study, carry_out, plan
-    from wqjax.jobs.folder import REPORT, Writer, in_run_folder
+    from wqjax.jobs.folder import REPORT, Job, Writer, as_started, describe_run
 
     chosen = EstimateSettings.resolve(config, settings)
     observations = read_observations(source)
+    wanted = describe_run("estimate", chosen, [observations.table])
+    job = Job(out, overwrite, wanted, [*observations.reading_log.files, config])
+    chosen = as_started(chosen, job.started_with())
     trials = plan(observations, chosen)
 
     def work(checkpoints: Path | None) -> tuple[Study, Writer]:
@@ -86,4 +87,4 @@ def estimate(
 
         return study, write
 
-    return in_run_folder(out, overwrite, KIND, chosen.model_dump(mode="json"), [observations.table], Study, work)
+    return job.carry_out(Study, work)

@@ -1,5 +1,6 @@
 """Experiments and input selection."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,12 @@ from wqjax.experiments.running import Plan
 from wqjax.forecasting.config import SelectionSettings
 from wqjax.forecasting.forecaster import ConfigSource
 from wqjax.forecasting.selection import Information, rank_table
-from wqjax.jobs.folder import REPORT, Folder, Writer, in_run_folder
+from wqjax.jobs.folder import REPORT, Folder, Job, Writer, as_started, recorded
 from wqjax.reading import read_observations
-from wqjax.storage.files import protect_inputs, write_table
-from wqjax.storage.run_folder import MANIFEST
+from wqjax.storage.files import write_table
+from wqjax.storage.manifest import MANIFEST, Manifest
+from wqjax.storage.outputs import writing_outputs
+from wqjax.storage.run_folder import fingerprint
 
 
 def train(
@@ -29,6 +32,14 @@ def train(
 ) -> Findings:
     """Run an experiment. `data`, a DataFrame or files, takes the place of the config's."""
     plan = Plan.of(ExperimentConfig.resolve(config, overrides, settings), data)
+    every, given = (
+        {"models": [{"study": study, **recorded(entry, only_given)} for study, entry, _ in plan.steps]}
+        for only_given in (False, True)
+    )
+    job = Job(out, overwrite, Manifest("experiment", every, given, fingerprint(*plan.tables)), [*plan.files, config])
+    if started := job.started_with():
+        steps = zip(plan.steps, started["models"], strict=True)
+        plan = replace(plan, steps=[(study, as_started(entry, own), period) for (study, entry, period), own in steps])
 
     def work(checkpoints: Path | None) -> tuple[Findings, Writer]:
         findings = summarise(plan.carry_out(checkpoints))
@@ -40,7 +51,7 @@ def train(
 
         return findings, write
 
-    return in_run_folder(out, overwrite, "experiment", plan.settings, plan.tables, Findings, work)
+    return job.carry_out(Findings, work)
 
 
 def select(
@@ -58,11 +69,12 @@ def select(
     if out and (Path(out) / MANIFEST).exists():
         raise InputError(f"{out} holds a run, whose report would be lost. Choose another --out.")
     observations = read_observations(source)
-    protect_inputs(observations.reading_log.files, out=out and Path(out) / "weights.csv")
-    ranking, wanted = rank_table(observations.table, target, information, threshold, step)
-    if out:
-        from wqjax.report.experiments import write_selection_report
+    paths = {"out": Path(out) / "weights.csv", "report": Path(out) / REPORT} if out else {}
+    with writing_outputs(observations.reading_log.files, overwrite, **paths) as drafts:
+        ranking, wanted = rank_table(observations.table, target, information, threshold, step)
+        if out:
+            from wqjax.report.experiments import write_selection_report
 
-        write_selection_report(ranking, wanted, Path(out) / REPORT, overwrite=overwrite)
-        write_table(wanted, Path(out) / "weights.csv", overwrite=overwrite)
+            write_selection_report(ranking, wanted, drafts["report"])
+            write_table(wanted, drafts["out"])
     return wanted

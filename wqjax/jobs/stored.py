@@ -8,13 +8,14 @@ from wqjax.forecasting.forecaster import Forecaster, StaticSource, applied
 from wqjax.forecasting.outlook import look_ahead
 from wqjax.forecasting.results import Results
 from wqjax.reading import read_observations
-from wqjax.storage.files import protect_inputs, write_table
-from wqjax.storage.run_folder import MANIFEST, read_versioned
+from wqjax.storage.files import write_table
+from wqjax.storage.manifest import Manifest
+from wqjax.storage.outputs import writing_outputs
 
 
 def load(path: str | Path) -> Any:
     """The `Forecaster`, or the estimator of the index, in a run folder."""
-    if kind_of(Path(path)) == "estimate":
+    if _manifest(Path(path)).kind == "estimate":
         from wqjax.estimation.model import IndexModel
 
         return IndexModel.load(Path(path))
@@ -24,14 +25,14 @@ def load(path: str | Path) -> Any:
 def load_results(path: str | Path) -> Any:
     """The tables of a finished run, as the function that made it returned them."""
     run = Path(path)
-    kind = kind_of(run)
-    if not read_versioned(run / MANIFEST).get("finished"):
+    manifest = _manifest(run)
+    if not manifest.finished:
         raise InputError(f"The run in {run} is not finished. Give the same command again to resume it.")
-    if kind == "estimate":
+    if manifest.kind == "estimate":
         from wqjax.estimation.study import Study
 
         return Study.read(run)
-    if kind == "experiment":
+    if manifest.kind == "experiment":
         from wqjax.experiments.findings import Findings
 
         return Findings.read(run)
@@ -59,23 +60,23 @@ def predict(
     if estimates and (report or settings or static is not None):
         raise InputError(f"{run} estimates the index, which takes none of the forecasting flags.")
     observations = read_observations(source)
-    protect_inputs([*observations.reading_log.files, static], out=out, report=report)
-    if estimates:
-        results = table = saved.predict_table(observations)
-    else:
-        model, dataset = applied(saved.model, observations, static, settings)
-        results = look_ahead(model, dataset)[1]
-        table = results.forecasts
-    if out:
-        write_table(table, Path(out), overwrite=overwrite)
-    if report:
-        from wqjax.report.forecasts import write_forecast_report
+    with writing_outputs([*observations.reading_log.files, static], overwrite, out=out, report=report) as drafts:
+        if estimates:
+            results = table = saved.predict_table(observations)
+        else:
+            model, dataset = applied(saved.model, observations, static, settings)
+            results = look_ahead(model, dataset)[1]
+            table = results.forecasts
+        if out:
+            write_table(table, drafts["out"])
+        if report:
+            from wqjax.report.forecasts import write_forecast_report
 
-        write_forecast_report(results, model, dataset, Path(report), overwrite=overwrite)
+            write_forecast_report(results, model, dataset, drafts["report"])
     return results
 
 
-def kind_of(run: Path) -> str:
-    if not (run / MANIFEST).is_file():
+def _manifest(run: Path) -> Manifest:
+    if not (manifest := Manifest.find(run)):
         raise InputError(f"{run} is not a run folder. Give the --out folder of a forecast, backtest or estimate.")
-    return str(read_versioned(run / MANIFEST).get("kind"))
+    return manifest

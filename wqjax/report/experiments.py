@@ -34,14 +34,14 @@ def write_experiment_report(findings: Findings, path: Path) -> None:
     write_page("Experiment", sections, path)
 
 
-def write_selection_report(ranking: pd.DataFrame, wanted: pd.DataFrame, path: Path, overwrite: bool) -> None:
+def write_selection_report(ranking: pd.DataFrame, wanted: pd.DataFrame, path: Path) -> None:
     ordered = ranking.sort_values(["target", "input"])
     figures = [
         heat_map(ordered, "target", "input", "weight", "Comprehensive weight"),
         heat_map(ordered, "target", "input", "pearson", "Pearson r", ".2f", colorscale="RdBu", zmin=-1, zmax=1),
     ]
     sections = [Section("Ranking", [wanted]), Section("All variables", figures)]
-    write_page("Input selection", sections, path, overwrite=overwrite)
+    write_page("Input selection", sections, path)
 
 
 def _study(findings: Findings, study: str, ranking: pd.DataFrame) -> list[Block]:

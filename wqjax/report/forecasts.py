@@ -37,7 +37,7 @@ UNVALIDATED = (
 GATES = "The network's gates mix each variable's own inputs with those of the others, in these shares."
 
 
-def write_forecast_report(results: Results, model: Model, dataset: Dataset, path: Path, overwrite: bool = True) -> None:
+def write_forecast_report(results: Results, model: Model, dataset: Dataset, path: Path) -> None:
     times = results.forecasts["time"]
     sections = [
         Section("Where a limit may be passed", verdicts.on_limits(results, dataset.targets, model.limits)),
@@ -46,7 +46,7 @@ def write_forecast_report(results: Results, model: Model, dataset: Dataset, path
         *_details(results, model, dataset),
     ]
     span = " to ".join(dict.fromkeys(map(time_text, (times.min(), times.max()))))
-    write_page(f"Forecast for {span}", sections, path, overwrite=overwrite)
+    write_page(f"Forecast for {span}", sections, path)
 
 
 def write_backtest_report(results: Results, model: Model, dataset: Dataset, path: Path) -> None:

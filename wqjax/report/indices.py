@@ -20,7 +20,7 @@ NAMED_STATIONS, STATIONS_PER_MAP, MAX_MAPS = 5, 100, 20
 LATEST_COLUMNS = ["station", "time", "class", "index", "status", "deciding", "failed", "reason", "note"]
 
 
-def write_index_report(scores: pd.DataFrame, settings: IndexSettings, path: Path, *, overwrite: bool) -> None:
+def write_index_report(scores: pd.DataFrame, settings: IndexSettings, path: Path) -> None:
     rows = ranked(scores)
     brief, sections = list(_counts(scores, rows, settings)), []
     if not rows.empty:
@@ -32,7 +32,7 @@ def write_index_report(scores: pd.DataFrame, settings: IndexSettings, path: Path
             Section("Where each station stands, worst first", list(_standings(last, moves))),
         ]
     sections.insert(0, Section("In brief", [bullets(brief)]))
-    write_page(TITLES[settings.scheme], sections, path, overwrite=overwrite)
+    write_page(TITLES[settings.scheme], sections, path)
 
 
 def _noun(settings: IndexSettings) -> str:

@@ -34,7 +34,7 @@ class Section:
     blocks: Sequence[Block]
 
 
-def write_page(title: str, sections: Sequence[Section], path: Path, *, overwrite: bool = True) -> None:
+def write_page(title: str, sections: Sequence[Section], path: Path) -> None:
     """Plain strings become escaped paragraphs; `Markup` goes in as it is. Empty sections are left out."""
     rendered = [
         (
@@ -44,7 +44,7 @@ def write_page(title: str, sections: Sequence[Section], path: Path, *, overwrite
         for order, section in enumerate(each for each in sections if each.blocks)
     ]
     page = TEMPLATES.get_template("page.html")
-    write_text(page.render(title=title, sections=rendered, plotly=Markup(get_plotlyjs())), path, overwrite=overwrite)
+    write_text(page.render(title=title, sections=rendered, plotly=Markup(get_plotlyjs())), path)
 
 
 def bullets(sentences: Iterable[str]) -> Markup:

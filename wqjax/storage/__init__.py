@@ -1,1 +1,1 @@
-"""Files and run folders, written so that a crash loses nothing."""
+"""The model format and its migration, and run folders, written so that a crash loses nothing."""

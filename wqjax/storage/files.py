@@ -1,6 +1,5 @@
 """Atomic writes, and tables that are safe to open in a spreadsheet."""
 
-import filecmp
 import hashlib
 import json
 import os
@@ -12,50 +11,46 @@ from typing import Any
 
 import pandas as pd
 
-from wqjax.errors import InputError
-
+# The start of the name of a file or folder that is still being written.
+DRAFT = ".wqjax-draft"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 TEXT_COLUMNS = ("station", "variable", "group", "source", "study", "model", "settings", "added", "without")
 TIME_COLUMNS = ("origin", "time", "likely_from", "first_reading", "last_reading")
 
 
 @contextmanager
-def atomic(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
-    """Yield a draft file that takes the place of `path` only once it is complete.
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a draft file that takes the place of `path` only once it is complete."""
+    draft = path.with_name(f"{DRAFT}-{os.getpid()}-{path.name}")
+    with explaining_failure(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
-    Without `overwrite`, a `path` that already holds something else is left alone and refused.
-    """
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give the name of a file.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".draft-{os.getpid()}-{path.name}")
+
+@contextmanager
+def explaining_failure(path: Path) -> Iterator[None]:
     try:
-        yield draft
-        if not overwrite and path.exists() and not filecmp.cmp(draft, path, shallow=False):
-            raise InputError(f"{path} exists and holds something else. Choose another name, or add --overwrite.")
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        draft.replace(path)
+        yield
     except OSError as error:
+        shown = Path(*(part for part in path.parts if not part.startswith(DRAFT)))
         cure = "Check the path, its permissions and the disk space, then run the same command."
-        raise OSError(f"Could not write {path}: {error.strerror or error}. {cure}") from error
-    finally:
-        draft.unlink(missing_ok=True)
+        raise OSError(f"Could not write {shown}: {error.strerror or error}. {cure}") from error
 
 
-def protect_inputs(inputs: Iterable[Any], **outputs: str | Path | None) -> None:
-    """Not even `overwrite` lets an output replace an input file, or another output. Inputs may be other things."""
-    files = [each for each in inputs if isinstance(each, str | Path) and Path(each).is_file()]
-    paths = {flag: Path(path) for flag, path in outputs.items() if path}
-    for flag, path in paths.items():
-        if path.is_file() and any(map(path.samefile, files)):
-            raise InputError(f"{path} is an input, and would be lost. Choose another --{flag}.")
-    if len({path.resolve() for path in paths.values()}) < len(paths):
-        raise InputError(f"--{' and --'.join(paths)} name the same file. Give each its own.")
+def is_among(path: Path, sources: Iterable[Any]) -> bool:
+    """Whether a file is one of `sources`, under any name. Sources that are not files are passed over."""
+    files = (each for each in sources if isinstance(each, str | Path) and Path(each).is_file())
+    return path.is_file() and any(map(path.samefile, files))
 
 
-def write_text(text: str, path: Path, *, overwrite: bool = True) -> None:
-    with atomic(path, overwrite=overwrite) as draft:
+def write_text(text: str, path: Path) -> None:
+    with atomic(path) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
@@ -72,10 +67,10 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_table(table: pd.DataFrame, path: Path, *, overwrite: bool = True) -> None:
+def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write CSV with ISO 8601 times, and with an apostrophe before text that would run as a formula."""
     cells = pd.DataFrame({_inert(str(name)): _spelled_out(column) for name, column in table.items()})
-    with atomic(path, overwrite=overwrite) as draft:
+    with atomic(path) as draft:
         cells.to_csv(draft, index=False, lineterminator="\n")
 
 

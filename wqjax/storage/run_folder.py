@@ -1,64 +1,72 @@
-"""The folder that holds one run: what it was asked to do, how far it got, and its results."""
+"""The folder of one run. wqjax removes and replaces only the files that it wrote there, one by one."""
 
 import hashlib
-import json
+import logging
+import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from importlib.metadata import version
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import filelock
 import pandas as pd
 
 from wqjax.errors import InputError
-from wqjax.storage.files import read_json, write_json
+from wqjax.storage.checkpoint_files import CHECKPOINTS, checkpoint_files
+from wqjax.storage.files import DRAFT, file_digest, is_among
+from wqjax.storage.manifest import MANIFEST, Manifest, installed_packages
 
-FORMAT_VERSION = 1
-MANIFEST, MODEL_FOLDER, CHECKPOINTS = "run.json", "model", "checkpoints"
-# Where a run that is to replace a finished one works until it is finished too.
+log = logging.getLogger("wqjax")
+
+# Where a run that is to replace a finished one keeps its manifest and checkpoints until it has finished too.
 SUCCESSOR = ".successor"
-RECORDED_PACKAGES = ("wqjax", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")
+LOCK, DRAFT_RESULTS = ".wqjax-lock", f"{DRAFT}-results"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Run:
-    """`path` is where to write. `replaces` is the finished run whose place this one takes at the end."""
+    """`workplace` is `path`, or its `SUCCESSOR` while a finished run is being replaced."""
 
     path: Path
-    manifest: dict[str, Any]
-    replaces: "Run | None" = None
+    workplace: Path
+    manifest: Manifest
+    finished: bool = False
 
     @property
-    def finished(self) -> bool:
-        return bool(self.manifest["finished"])
+    def checkpoints(self) -> Path:
+        return self.workplace / CHECKPOINTS
 
-    @property
-    def files(self) -> list[Path]:
-        """Matched against the listing, so that a name in an edited manifest cannot reach outside the folder."""
-        return [entry for entry in self.path.iterdir() if entry.name in self.manifest["outputs"]]
+    @contextmanager
+    def finishing(self) -> Iterator[Path]:
+        """Yield an empty folder for the results. Once all are written, they take the place of the earlier ones."""
+        drafts = self.path / DRAFT_RESULTS
+        shutil.rmtree(drafts, ignore_errors=True)
+        drafts.mkdir()
+        try:
+            yield drafts
+            written = sorted(path for path in drafts.rglob("*") if path.is_file())
+            self._commit(drafts, {path.relative_to(drafts).as_posix(): file_digest(path) for path in written})
+        finally:
+            shutil.rmtree(drafts, ignore_errors=True)
 
-    def clear(self) -> None:
-        for entry in self.files:
-            if entry.is_dir():
-                shutil.rmtree(entry)
-            else:
-                entry.unlink()
-
-    def finish(self) -> None:
-        """Call once every result is on disk."""
-        if old := self.replaces:
-            old.clear()
-            write_json(self.manifest, old.path / MANIFEST)
-            for entry in self.files:
-                entry.rename(old.path / entry.name)
-            shutil.rmtree(self.path)
-            self.path, self.replaces = old.path, None
-        self.manifest["finished"] = True
-        self.manifest["outputs"] = [name for name in self.manifest["outputs"] if (self.path / name).exists()]
-        write_json(self.manifest, self.path / MANIFEST)
+    def _commit(self, drafts: Path, files: dict[str, str | None]) -> None:
+        """In this order, a kill at any point leaves a manifest that lists every file of ours."""
+        earlier = Manifest.find(self.path) or self.manifest
+        _require_free(self.path, files.keys() - earlier.files.keys())
+        now_the_users = set(earlier.edited(self.path)) - files.keys()
+        _remove(self.path, earlier.files.keys() - now_the_users)
+        replacing = self.workplace != self.path
+        if replacing:
+            _remove(self.path, checkpoint_files(self.path))
+        manifest = replace(self.manifest, packages=installed_packages(), files=files, finished=False)
+        manifest.write(self.path)
+        _move(drafts, files, self.path)
+        if replacing:
+            _move(self.workplace, checkpoint_files(self.workplace), self.path)
+        _discard(self.path / SUCCESSOR)
+        replace(manifest, finished=True).write(self.path)
 
 
 def fingerprint(*tables: pd.DataFrame) -> str:
@@ -69,98 +77,128 @@ def fingerprint(*tables: pd.DataFrame) -> str:
     return digest.hexdigest()
 
 
-def read_versioned(path: Path) -> dict[str, Any]:
-    """A JSON file of ours, refused if it is damaged or from a later format."""
-    try:
-        content: dict[str, Any] = read_json(path)
-        newer = content["format"] > FORMAT_VERSION
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged or was not written by wqjax. Use another folder.") from error
-    if newer:
-        raise InputError(f"{path} has format {content['format']}, from a newer wqjax. Upgrade wqjax to open it.")
-    return content
-
-
 @contextmanager
 def open_run(
-    path: Path,
-    *,
-    kind: str,
-    settings: dict[str, Any],
-    data_fingerprint: str,
-    outputs: Sequence[str],
-    overwrite: bool = False,
+    path: Path, wanted: Manifest, outputs: Collection[str], *, inputs: Collection[Any] = (), overwrite: bool = False
 ) -> Iterator[Run]:
     """Start the run in `path`, or pick up the same run there, and keep other processes out meanwhile.
 
-    `outputs` names every file and folder that the run writes. Nothing else in `path` is touched.
+    `outputs` are the results that it may write, so that a file in their way is refused before any work.
     """
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Give --out a folder.")
+    run = _plan(path, wanted, outputs, inputs, overwrite)  # before the lock, so that a refusal writes nothing
+    if run.finished:
+        yield run
+        return
     path.mkdir(parents=True, exist_ok=True)
-    wanted = {
-        "format": FORMAT_VERSION,
-        "kind": kind,
-        "settings": json.loads(json.dumps(settings)),
-        "data_fingerprint": data_fingerprint,
-        "packages": {name: version(name) for name in RECORDED_PACKAGES},
-        "outputs": list(outputs),
-        "finished": False,
-    }
-    lock = filelock.FileLock(path / ".lock", blocking=False)
+    lock = filelock.FileLock(path / LOCK, blocking=False)
     try:
         lock.acquire()
     except filelock.Timeout:
         raise InputError(f"Another process is working in {path}. Wait for it, or choose another --out.") from None
     try:
-        for abandoned in path.glob(".draft-*"):
-            abandoned.unlink()
-        yield _claim(path, wanted, overwrite)
+        run = _plan(path, wanted, outputs, inputs, overwrite)
+        if not run.finished:
+            _start(run)
+        yield run
     finally:
         lock.release()
 
 
-def outputs_in(path: Path) -> set[str]:
-    """The names in a folder that belong to a run, if it holds one."""
+def same_run(path: Path, wanted: Manifest) -> Manifest | None:
+    """The manifest of the wanted run, if that has been started in `path`."""
+    found = (Manifest.find(folder) for folder in (path, path / SUCCESSOR))
+    return next((each for each in found if each and not each.difference(wanted)), None)
+
+
+def own_files(path: Path) -> list[str]:
+    """The files of the run in a folder, if it holds one, by their paths from there."""
     with suppress(InputError, OSError):
-        return {MANIFEST, *read_versioned(path / MANIFEST).get("outputs", ())}
-    return set()
+        if manifest := Manifest.find(path):
+            successor = [f"{SUCCESSOR}/{name}" for name in own_files(path / SUCCESSOR)]
+            return [MANIFEST, *manifest.files, *checkpoint_files(path), *successor]
+    return []
 
 
-def _claim(path: Path, wanted: dict[str, Any], overwrite: bool) -> Run:
-    """The run to carry on with. Only what a run wrote is ever removed, and a finished one only at the last."""
-    present = {entry.name for entry in path.iterdir()}
-    found = Run(path, read_versioned(path / MANIFEST)) if MANIFEST in present else None
-    ours = set(found.manifest["outputs"] if found else ())
-    difference = found and _difference(found.manifest, wanted)
-    if found and not difference and found.finished and present >= ours - {CHECKPOINTS}:
-        return found
+def _plan(path: Path, wanted: Manifest, outputs: Collection[str], inputs: Collection[Any], overwrite: bool) -> Run:
+    """Where and how to carry on, or a refusal. It changes nothing."""
+    found = Manifest.find(path)
+    difference = found and found.difference(wanted)
     if difference and not overwrite:
         raise InputError(f"{path} holds {difference}. Choose another --out, or add --overwrite to replace it.")
-    if in_the_way := sorted(present.intersection(wanted["outputs"]) - ours):
+    if found and not difference and _is_done(path, found, overwrite):
+        return Run(path, path, found, finished=True)
+    ours = own_files(path)
+    workplace = path / SUCCESSOR if found and difference and found.finished else path
+    needed = {
+        *outputs,
+        *checkpoint_files(path),
+        *(f"{SUCCESSOR}/{name}" for name in checkpoint_files(path / SUCCESSOR)),
+    }
+    _require_free(path, needed - set(ours))
+    for name in ours:
+        if is_among(path / name, inputs):
+            raise InputError(f"{path / name} is an input, and would be lost. Copy it elsewhere, or change --out.")
+    started = Manifest.find(workplace)
+    return Run(path, workplace, started if started and not started.difference(wanted) else wanted)
+
+
+def _is_done(path: Path, found: Manifest, overwrite: bool) -> bool:
+    """Whether the same run needs no more work. A lost result comes back unasked only if it would be the same."""
+    lost, edited, without_digests = found.lost(path), found.edited(path), None in found.files.values()
+    if overwrite:
+        return found.finished and not (lost or edited or without_digests)
+    if edited:
         raise InputError(
-            f"{path} holds {', '.join(in_the_way)}, which no run wrote. Move that, or choose another --out."
+            f"{path / edited[0]} has been damaged or edited since the run wrote it. "
+            "Add --overwrite to make it again, or choose another --out."
         )
-    if found and difference and found.finished:
-        (path / SUCCESSOR).mkdir(exist_ok=True)
-        return replace(_claim(path / SUCCESSOR, wanted, overwrite), replaces=found)
-    if found and difference:
-        found.clear()
-    write_json(wanted, path / MANIFEST)
-    return Run(path, wanted)
+    if lost and not without_digests and found.packages == installed_packages():
+        return False
+    if lost and found.finished:
+        log.warning("%s has lost %s. Add --overwrite to make the run again.", path, ", ".join(lost))
+    return found.finished
 
 
-def _difference(found: dict[str, Any], wanted: dict[str, Any]) -> str | None:
-    if found["kind"] != wanted["kind"]:
-        return f"a {found['kind']} run"
-    if found["data_fingerprint"] != wanted["data_fingerprint"]:
-        return "a run on other data"
-    changed = dict.fromkeys(_changed(found["settings"], wanted["settings"]))
-    return f"a run with other settings ({', '.join(changed)})" if changed else None
+def _start(run: Run) -> None:
+    earlier = Manifest.find(run.workplace)
+    for abandoned in run.workplace.glob(f"{DRAFT}-*-{MANIFEST}"):
+        abandoned.unlink()
+    if earlier != run.manifest:
+        _remove(run.workplace, checkpoint_files(run.workplace))
+    replace(run.manifest, files=earlier.files if earlier else {}).write(run.workplace)
 
 
-def _changed(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
-    """The keys whose values differ. An experiment's `models` are pairs of a study and its own settings."""
-    for key in (key for key in new if old.get(key) != new[key]):
-        pairs = zip(old[key], new[key], strict=False) if key == "models" else ()
-        yield from [name for before, after in pairs for name in _changed(before[1], after[1])] or [key]
+def _require_free(path: Path, names: Iterable[str]) -> None:
+    for name in sorted(names):
+        not_folders = [each for each in PurePath(name).parents if (path / each).is_file()]
+        if not_folders or os.path.lexists(path / name):
+            blocking = not_folders[0] if not_folders else name
+            raise InputError(f"{path} holds {blocking}, which no run wrote. Move that, or choose another --out.")
+
+
+def _discard(path: Path) -> None:
+    """Remove the run in a folder, its manifest last, and the folder if that empties it."""
+    _remove(path.parent, [f"{path.name}/{name}" for name in reversed(own_files(path))])
+
+
+def _remove(path: Path, names: Iterable[str]) -> None:
+    for name in names:
+        if (path / name).is_file():
+            (path / name).unlink()
+            _prune(path, name)
+
+
+def _move(source: Path, names: Iterable[str], target: Path) -> None:
+    for name in names:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(source / name, target / name)
+        _prune(source, name)
+
+
+def _prune(path: Path, name: str) -> None:
+    """Remove the folders that a file leaves empty."""
+    with suppress(OSError):
+        for folder in PurePath(name).parents[:-1]:
+            (path / folder).rmdir()

@@ -1,21 +1,17 @@
-"""A trained ensemble of networks: its forecasts and its files."""
+"""A trained ensemble of networks, and its forecasts."""
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
-from safetensors.numpy import load_file, save
 
 from wqjax.engine.programs import FORWARD_CHUNKS, FORWARD_ROWS, Forward, apply_members
 from wqjax.engine.weights import Blueprint
 from wqjax.features.windows import Examples, Framing
 from wqjax.forecasting.training.objective import Knots
 from wqjax.models.network import Architecture, Network
-from wqjax.storage.files import atomic, read_json, write_json
-
-ARCHITECTURE, WEIGHTS = "network.json", "weights.safetensors"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +36,11 @@ class Ensemble:
             means.append(apply_members(self.blueprint, forward, self.weights, some, piece).mean(axis=0))
         return np.concatenate(means)[: len(rows)]
 
-    def save(self, folder: Path) -> None:
-        write_json(asdict(self.architecture), folder / ARCHITECTURE)
-        with atomic(folder / WEIGHTS) as draft:
-            draft.write_bytes(save(self.blueprint.named(self.weights)))
+    def to_dict(self) -> dict[str, Any]:
+        return {"architecture": asdict(self.architecture), "weights": self.blueprint.named(self.weights)}
 
     @classmethod
-    def load(cls, folder: Path, framing: Framing) -> "Ensemble":
-        stored = read_json(folder / ARCHITECTURE)
-        untrained = cls(Architecture(**stored | {"towers": tuple(map(tuple, stored["towers"]))}), framing, np.empty(0))
-        return replace(untrained, weights=untrained.blueprint.joined(load_file(folder / WEIGHTS)))
+    def from_dict(cls, stored: dict[str, Any], framing: Framing) -> "Ensemble":
+        fields = stored["architecture"]
+        untrained = cls(Architecture(**fields | {"towers": tuple(map(tuple, fields["towers"]))}), framing, np.empty(0))
+        return replace(untrained, weights=untrained.blueprint.joined(stored["weights"]))

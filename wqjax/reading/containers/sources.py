@@ -28,7 +28,7 @@ from wqjax.reading.containers.sheets import (
 )
 from wqjax.reading.containers.workbooks import read_workbook, xls_rows, xlsx_rows
 from wqjax.reading.formats import Options
-from wqjax.storage.run_folder import outputs_in
+from wqjax.storage.run_folder import own_files
 
 MAX_BYTES = 2 * 2**30
 MAX_PARQUET_CELLS = 500_000_000
@@ -48,13 +48,14 @@ def list_files(path: Path, reading_log: ReadingLog) -> list[Path]:
         return [path]
     if not path.is_dir():
         raise InputError(f"{path}: no such file or folder. Check the path.")
-    tables = []
+    tables, of_runs = [], set()
     for folder, subfolders, names in os.walk(path):
         # A run kept beside its data holds tables of forecasts, which are not readings.
         subfolders[:] = sorted(
             name for name in subfolders if name[0] != "." and not Path(folder, name, "run.json").exists()
         )
-        files = [Path(folder, name) for name in sorted(set(names) - outputs_in(Path(folder)))]
+        of_runs |= {Path(folder, name) for name in own_files(Path(folder))}
+        files = [file for name in sorted(names) if (file := Path(folder, name)) not in of_runs]
         tables += [file for file in files if file.is_file() and _is_table(file, reading_log)]
     if not tables:
         raise InputError(f"{path} holds no CSV, TSV, RDB, Excel or Parquet file. Name the files themselves.")

@@ -1,0 +1,19 @@
+"""Which files under a run's `checkpoints/` are its own. A kill leaves no time to list them, so their paths tell."""
+
+import re
+from pathlib import Path
+
+CHECKPOINTS = "checkpoints"
+
+_TRAINING = r"([^/]+/)*(train|refit|final|(random|time|station)-(blend|multitask))"
+_STEP = r"\d+(\.orbax-checkpoint-tmp[^/]*)?"
+_ORBAX_FILE = r"(_METADATA|_CHECKPOINT_METADATA|commit_success\.txt|state/(\.zarray|\d+))(\.__lock)?"
+_FINISHED_TRIALS = r"[0-9a-f]{16}/(done|(scores|groups|history|gates|example)\.csv)"
+_OWN = re.compile(rf"{_TRAINING}/{_STEP}/{_ORBAX_FILE}|{_FINISHED_TRIALS}")
+
+
+def checkpoint_files(run: Path) -> list[str]:
+    """Their paths from `run`."""
+    folder = run / CHECKPOINTS
+    paths = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    return [f"{CHECKPOINTS}/{path}" for path in paths if _OWN.fullmatch(path)]

@@ -1,0 +1,63 @@
+"""The files that a command writes outside a run: all of them or none, and never over an input or a run's file."""
+
+import filecmp
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from wqjax.errors import InputError
+from wqjax.storage.files import DRAFT, explaining_failure, is_among
+from wqjax.storage.run_folder import own_files
+
+
+class Drafts(dict[str, Path]):
+    """The file to write for each output, by its flag."""
+
+    def __init__(self, paths: dict[str, Path], overwrite: bool) -> None:
+        self.paths, self.overwrite = paths, overwrite
+
+    def check(self) -> None:
+        """Without `overwrite`, refuse an output that already holds something other than its draft."""
+        for flag, path in self.paths.items():
+            if not self.overwrite and path.exists() and not filecmp.cmp(self[flag], path, shallow=False):
+                raise InputError(f"{path} exists and holds something else. Choose another name, or add --overwrite.")
+
+
+@contextmanager
+def writing_outputs(inputs: Collection[Any], overwrite: bool, **outputs: str | Path | None) -> Iterator[Drafts]:
+    """Yield a draft for each output that is given. At the end they all take their places."""
+    paths = {flag: Path(path) for flag, path in outputs.items() if path}
+    for flag, path in paths.items():
+        _require_replaceable(path, flag, inputs)
+    places = [path.resolve() for path in paths.values()]
+    if any(one.is_relative_to(other) for n, one in enumerate(places) for other in places[:n] + places[n + 1 :]):
+        raise InputError(f"--{' and --'.join(paths)} name the same file. Give each its own.")
+    with ExitStack() as cleanup:
+        drafts = Drafts(paths, overwrite)
+        for flag, path in paths.items():
+            nearest = next(folder for folder in path.absolute().parents if folder.exists())
+            with explaining_failure(path):
+                drafts[flag] = Path(cleanup.enter_context(tempfile.TemporaryDirectory("", DRAFT, nearest)), path.name)
+        yield drafts
+        drafts.check()
+        for flag, path in paths.items():
+            with explaining_failure(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(drafts[flag], path)
+
+
+def _require_replaceable(path: Path, flag: str, inputs: Collection[Any]) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is a device or a pipe. Give the name of a file.")
+    if is_among(path, inputs):
+        raise InputError(f"{path} is an input, and would be lost. Choose another --{flag}.")
+    place = path.resolve()
+    for folder in dict.fromkeys([*place.parents, *path.absolute().parents]):
+        files = [(folder / name).resolve() for name in own_files(folder)]
+        if place in files or is_among(path, files):
+            raise InputError(f"{path} belongs to the run in {folder}, and would be lost. Choose another --{flag}.")
