@@ -17,11 +17,11 @@ import jax
 import numpy as np
 import pandas as pd
 
+from wqjax.estimation.holdout import Holdout, ScoredSamples
 from wqjax.estimation.metrics import index_errors, summarise
 from wqjax.estimation.model import side_by_side
 from wqjax.estimation.published import make_regressor
 from wqjax.estimation.settings import EstimateSettings
-from wqjax.estimation.trial import Examples, Trial
 
 PREDICTORS = (
     *("conductivity", "salinity", "turbidity", "total-solids", "NO3-N", "chloride", "PO4-P"),
@@ -38,42 +38,42 @@ FOREST_SETTINGS = {"n_estimators": 200, "max_features": 0.33, "min_samples_leaf"
 REPEATS = 3
 
 
-class TunedTrial(Trial):
+class TunedHoldout(Holdout):
     def fit_regressor(self, name: str, checkpoints: Path | None = None) -> Any:
         if name != "random-forest":
             return super().fit_regressor(name, checkpoints)
         pipeline, rows = make_regressor(name, self.settings.seed), self.split.train
         pipeline[-1].set_params(**FOREST_SETTINGS)
-        return pipeline.fit(side_by_side(*self.features(rows)), self.examples.index[rows])
+        return pipeline.fit(side_by_side(*self.features(rows)), self.scored.index[rows])
 
 
 def accuracy(folder: Path, cases: Sequence[str] = tuple(CASES), **options: Any) -> list[dict[str, Any]]:
     """Each model's scores on each split. `options` are settings of `wqjax estimate`."""
-    examples, rows = Examples.read(folder, _settings(**options)), []
+    scored, rows = ScoredSamples.read(folder, _settings(**options)), []
     for case in cases:
         for split in ("random", "time", "station"):
-            trial = TunedTrial.of(examples, _settings(**options, **CASES[case]), split)
+            holdout = TunedHoldout.of(scored, _settings(**options, **CASES[case]), split)
             for model in ("blend", *PEERS, "smote-forest"):
-                rows.append({"case": case, "split": split, "model": model, **summarise(trial.test(model).estimates)})
+                rows.append({"case": case, "split": split, "model": model, **summarise(holdout.test(model).estimates)})
     return rows
 
 
 def throughput(folder: Path, predicted: int = 100_000, **options: Any) -> list[dict[str, Any]]:
     """Seconds to fit, compilation included, and to predict. `ratio` is the peer's time over ours."""
     settings = _settings(**options)
-    trial = TunedTrial.of(Examples.read(folder, settings), settings, "random")
-    train, test = trial.split
+    holdout = TunedHoldout.of(ScoredSamples.read(folder, settings), settings, "random")
+    train, test = holdout.split
     repeated = np.arange(predicted) % len(test)
-    inputs, usual = trial.features(test)
+    inputs, usual = holdout.features(test)
     inputs, usual = inputs[repeated], None if usual is None else usual[repeated]
     seconds, errors = {}, {}
     for name in (*OURS, *PEERS):
         jax.clear_caches()
-        seconds["fit", name], model = _timed(trial.fit_regressor, name)
+        seconds["fit", name], model = _timed(holdout.fit_regressor, name)
         arguments = (inputs, usual) if name in OURS else (side_by_side(inputs, usual),)
         times, estimates = zip(*(_timed(model.predict, *arguments) for _ in range(REPEATS)), strict=True)
         seconds["predict", name] = min(times)
-        errors[name] = index_errors(trial.examples.index[test][repeated], estimates[0])["RMSE"]
+        errors[name] = index_errors(holdout.scored.index[test][repeated], estimates[0])["RMSE"]
     return [
         {
             "case": f"{step} {count:,} samples, {ours}",

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from wqjax.estimation.distribution import LEVELS, Histograms, fit_calibration
+from wqjax.estimation.distribution import LEVELS, Histograms, calibrated, fit_calibration
 from wqjax.estimation.networks import Networks, draws_per_row, fit_networks, thin
 from wqjax.estimation.scaling import Scaling
 from wqjax.estimation.splits import Split, make_folds
@@ -20,9 +20,9 @@ from wqjax.models.index_network import Evidence
 from wqjax.storage.models import read_model, save_model_alone
 
 KIND = "index-estimator"
-# Gaps count as familiar where this many training samples, and this share of them, had the same ones.
+# A pattern of missing inputs is familiar if this many training samples, and this share of them, had it.
 FAMILIAR_SAMPLES, FAMILIAR_SHARE = 20, 0.005
-# A class rarer than this is favoured no further, which keeps a very unlikely class from being named.
+# Classes are weighted by their rarity down to this share, so that a very unlikely class is not named.
 RAREST_SHARE = 0.05
 
 
@@ -118,7 +118,7 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
     ) -> Estimates:
         """The index, its quantiles at `levels`, its class, the chance of each class and the sub-indices.
 
-        Set `withheld` where a test was dropped altogether, so that its absence is not read as a clue.
+        Set `withheld` where a test was dropped altogether, so that its absence is not taken as information.
         """
         check_is_fitted(self)
         inputs = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
@@ -134,7 +134,7 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
             own_levels = np.where(familiar, *(np.interp(level, LEVELS, each) for each in self.calibrations_))
             quantiles[:, column] = histograms.quantile(own_levels)
         below = np.column_stack([histograms.below(floor) for floor in doe.CLASS_FLOORS])
-        below = np.where(familiar[:, None], *(np.interp(below, each, LEVELS) for each in self.calibrations_))
+        below = np.where(familiar[:, None], *(calibrated(below, each) for each in self.calibrations_))
         probabilities = abs(np.diff(below, axis=1, prepend=1, append=0))
         return Estimates(
             value=(outputs.mean + shift).clip(0, 100),
@@ -187,8 +187,8 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
 
     def _familiar(self, evidence: Evidence) -> Bool[np.ndarray, " sample"]:
         """Whether training had samples with the same gaps. Trees take an arbitrary branch at a new gap."""
-        as_word = f"S{self.known_gaps_.shape[1]}"
-        return np.isin(_gaps(evidence).view(as_word), self.known_gaps_.view(as_word)).ravel()
+        as_bytes = f"S{self.known_gaps_.shape[1]}"
+        return np.isin(_gaps(evidence).view(as_bytes), self.known_gaps_.view(as_bytes)).ravel()
 
     def _validate_on(self, evidence: Evidence, index: Float[np.ndarray, " sample"], folds: list[Split]) -> None:
         """Set the trees' weight, and one calibration for familiar gaps and another for new ones."""
@@ -212,6 +212,6 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
 
 
 def _gaps(evidence: Evidence) -> UInt8[np.ndarray, "sample byte"]:
-    """Which inputs each sample lacks, and whether it lacks a past, as bits."""
+    """Which inputs each sample lacks, and whether it lacks earlier visits, as packed bits."""
     flags = np.column_stack([np.isnan(np.asarray(evidence.values)), np.isnan(np.asarray(evidence.usual)).all(axis=1)])
     return np.ascontiguousarray(np.packbits(flags, axis=1))

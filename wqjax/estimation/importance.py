@@ -17,7 +17,7 @@ log = logging.getLogger("wqjax")
 
 # Small data sets are cross-validated over as many folds as it takes to hold out this many samples.
 ENOUGH_VALIDATION_SAMPLES = 1000
-# More test samples than this are thinned, and fewer are repeated, which shuffles them in several ways.
+# Permutation uses about this many rows: a sample of a larger test set, or a smaller one repeated.
 SHUFFLED_SAMPLES = 2000
 
 Values = Float[np.ndarray, "sample input"]

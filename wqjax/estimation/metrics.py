@@ -9,7 +9,7 @@ from wqjax.indices import doe
 
 
 def summarise(estimates: pd.DataFrame) -> dict[str, float]:
-    """The scores of one model's `Tested.estimates`."""
+    """The scores of one model's `HeldOutEstimates.estimates`."""
     observed = estimates["observed"]
     scores: dict[str, float] = {"samples": len(estimates)}
     if "index" in estimates:

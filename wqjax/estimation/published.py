@@ -56,7 +56,7 @@ def fit_classifier(
 def oversample(
     inputs: Float[np.ndarray, "sample input"], classes: Int[np.ndarray, " sample"], clustered: bool, seed: int
 ) -> tuple[Float[np.ndarray, "more input"], Int[np.ndarray, " more"], list[str]]:
-    """Grow each class to the size of the largest, one at a time, so that one that cannot stops no other."""
+    """Oversample each class to the size of the largest, one at a time, so that a failure affects only that class."""
     from imblearn.over_sampling import SMOTE, KMeansSMOTE
 
     present, counts = np.unique(classes, return_counts=True)

@@ -28,7 +28,7 @@ class Scaling(NamedTuple):
 
 
 def _fit_column(values: Float[np.ndarray, " sample"]) -> list[float]:
-    """A column that never varies teaches nothing; its NaN scale makes it count as absent from then on."""
+    """A constant column gets a NaN scale, so that the model treats it as missing."""
     if len(np.unique(values)) < 2:
         return [np.nan] * len(Scaling._fields)
     floor = np.quantile(abs(values[values != 0]), FLOOR_QUANTILE)

@@ -13,11 +13,11 @@ from wqjax.indices.samples import VISIT
 SplitName = Literal["random", "time", "station"]
 
 # The "model" that every split is also scored with, to show what the others gain.
-YARDSTICK = "training-mean"
+MEAN_BASELINE = "training-mean"
 TEST_EVERY = 5
 MIN_TRAINING_SAMPLES = 20
-# A record of fewer years than this is cut into this many spells instead.
-MIN_SPELLS = 12
+# Folds by time hold out whole years; a record of fewer years than this is cut into this many periods.
+MIN_PERIODS = 12
 
 
 class Split(NamedTuple):
@@ -54,14 +54,14 @@ def group_samples(keys: pd.DataFrame, name: SplitName) -> Int[np.ndarray, " samp
     """Numbers for the groups that belong in one fold: a station, a year or a visit's replicates."""
     if name == "time":
         years, distinct = pd.factorize(keys["time"].dt.year, sort=True)
-        spells = (keys["time"].rank(method="min").to_numpy(int) - 1) * MIN_SPELLS // len(keys)
-        return years if len(distinct) >= MIN_SPELLS else spells
+        periods = (keys["time"].rank(method="min").to_numpy(int) - 1) * MIN_PERIODS // len(keys)
+        return years if len(distinct) >= MIN_PERIODS else periods
     columns = ["station"] if name == "station" else VISIT
     return keys.astype({"station": str}).groupby(columns).ngroup().to_numpy()
 
 
 def make_folds(groups: Shaped[np.ndarray, " sample"], count: int, seed: int) -> list[Split]:
-    """Folds that keep groups whole, or that part single samples where the groups are too few."""
+    """Folds that keep groups whole, or folds of single samples where there are fewer groups than folds."""
     from sklearn.model_selection import GroupKFold
 
     if len(np.unique(groups)) < count:

@@ -9,10 +9,10 @@ from typing import Any, Self
 import pandas as pd
 
 from wqjax.estimation import importance, metrics
+from wqjax.estimation.holdout import Holdout, ScoredSamples
 from wqjax.estimation.model import IndexModel
 from wqjax.estimation.settings import EstimateSettings
-from wqjax.estimation.splits import YARDSTICK, default_split
-from wqjax.estimation.trial import Examples, Trial
+from wqjax.estimation.splits import MEAN_BASELINE, default_split
 from wqjax.indices import doe
 from wqjax.storage.tables import Tables
 
@@ -49,34 +49,34 @@ class Study(Tables):
         )
 
 
-def plan(source: Any, settings: EstimateSettings) -> list[Trial]:
-    """Everything that can be refused, before anything is trained or written."""
-    examples = Examples.read(source, settings)
-    names = settings.split or ["time" if settings.test_from else default_split(examples.keys)]
-    return [Trial.of(examples, settings, name) for name in dict.fromkeys(names)]
+def plan_holdouts(source: Any, settings: EstimateSettings) -> list[Holdout]:
+    """One for each split. Bad data and settings are refused here, before anything is trained or written."""
+    scored = ScoredSamples.read(source, settings)
+    names = settings.split or ["time" if settings.test_from else default_split(scored.keys)]
+    return [Holdout.of(scored, settings, name) for name in dict.fromkeys(names)]
 
 
-def carry_out(trials: list[Trial], checkpoints: Path | None = None) -> Study:
-    """The first trial also serves the final model and the rankings. Training resumes from `checkpoints`."""
-    first, settings = trials[0], trials[0].settings
-    models = dict.fromkeys(filter(None, [settings.model, settings.classifier, *settings.compare, YARDSTICK]))
+def run_study(holdouts: list[Holdout], checkpoints: Path | None = None) -> Study:
+    """The first holdout also serves the final model and the rankings. Training resumes from `checkpoints`."""
+    first, settings = holdouts[0], holdouts[0].settings
+    models = dict.fromkeys(filter(None, [settings.model, settings.classifier, *settings.compare, MEAN_BASELINE]))
 
     estimates, scores, permutation = {}, {}, pd.DataFrame()
-    for trial in trials:
-        if trial is first or trial.variables != first.variables:
-            for reason, names in trial.left_out.items():
+    for holdout in holdouts:
+        if holdout is first or holdout.variables != first.variables:
+            for reason, names in holdout.left_out.items():
                 log.info("Left out, %s: %s.", reason, ", ".join(names))
-            log.info("Inputs: %s.", ", ".join(trial.inputs.columns))
-        sizes = (f"{len(rows):,}" for rows in trial.split)
-        log.info("Split (%s): %s samples to learn from, %s to test on.", trial.name, *sizes)
+            log.info("Inputs: %s.", ", ".join(holdout.inputs.columns))
+        sizes = (f"{len(rows):,}" for rows in holdout.split)
+        log.info("Split (%s): %s samples to learn from, %s to test on.", holdout.name, *sizes)
         for number, name in enumerate(models, 1):
-            if name != YARDSTICK:
+            if name != MEAN_BASELINE:
                 log.info("Testing %s (%d of %d).", name, number, len(models) - 1)
-            tested = trial.test(name, checkpoints and checkpoints / f"{trial.name}-{name}")
-            estimates[trial.name, name] = tested.estimates
-            scores[trial.name, name] = pd.DataFrame([metrics.summarise(tested.estimates)]).assign(note=tested.note)
-            if tested.model and (trial.name, name) == (first.name, settings.model):
-                permutation = _stacked({(trial.name, name): _permutation(trial, tested.model)})
+            tested = holdout.test(name, checkpoints and checkpoints / f"{holdout.name}-{name}")
+            estimates[holdout.name, name] = tested.estimates
+            scores[holdout.name, name] = pd.DataFrame([metrics.summarise(tested.estimates)]).assign(note=tested.note)
+            if tested.model and (holdout.name, name) == (first.name, settings.model):
+                permutation = _stacked({(holdout.name, name): _permutation(holdout, tested.model)})
 
     log.info("Fitting %s on all the samples.", settings.model)
     whole = first.with_every_sample()
@@ -98,39 +98,39 @@ def _stacked(tables: dict[Any, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(tables, names=["split", "model"]).reset_index(["split", "model"]).reset_index(drop=True)
 
 
-def _permutation(trial: Trial, model: IndexModel) -> pd.DataFrame:
+def _permutation(holdout: Holdout, model: IndexModel) -> pd.DataFrame:
     log.info("Shuffling each input among the test samples.")
-    test = trial.split.test
+    test = holdout.split.test
     return importance.shuffle_each(
         lambda inputs, usual: model.estimate(inputs, usual)["index"].to_numpy(),
-        list(trial.inputs.columns),
-        *trial.features(test),
-        trial.examples.index[test],
-        trial.settings.seed,
+        list(holdout.inputs.columns),
+        *holdout.features(test),
+        holdout.scored.index[test],
+        holdout.settings.seed,
     )
 
 
-def _selection(trial: Trial) -> pd.DataFrame:
-    count, seed = trial.settings.select, trial.settings.seed
+def _selection(holdout: Holdout) -> pd.DataFrame:
+    count, seed = holdout.settings.select, holdout.settings.seed
     if not count:
         return pd.DataFrame()
     log.info("Selecting the best few inputs.")
-    return importance.select_greedily(trial.inputs, trial.examples.index, trial.split, trial.groups, count, seed)
+    return importance.select_greedily(holdout.inputs, holdout.scored.index, holdout.split, holdout.groups, count, seed)
 
 
-def _sensitivity(trial: Trial) -> pd.DataFrame:
-    if not trial.settings.sensitivity:
+def _sensitivity(holdout: Holdout) -> pd.DataFrame:
+    if not holdout.settings.sensitivity:
         return pd.DataFrame()
-    lacking = [name for name in doe.INPUTS if name not in {each.indicator for each in trial.variables}]
-    both = trial.inputs.assign(**{name: trial.examples.truth[name].to_numpy() for name in lacking})
-    classes = doe.classify(trial.examples.index)
+    lacking = [name for name in doe.INPUTS if name not in {each.indicator for each in holdout.variables}]
+    both = holdout.inputs.assign(**{name: holdout.scored.truth[name].to_numpy() for name in lacking})
+    classes = doe.classify(holdout.scored.index)
     tables = {
-        among: importance.leave_one_out(inputs, classes, trial.split, trial.settings.seed)
-        for among, inputs in {"predictors": trial.inputs, "all inputs": both}.items()
+        among: importance.leave_one_out(inputs, classes, holdout.split, holdout.settings.seed)
+        for among, inputs in {"predictors": holdout.inputs, "all inputs": both}.items()
     }
     return pd.concat(tables, names=["among"]).reset_index("among").reset_index(drop=True)
 
 
-def _correlation(trial: Trial) -> pd.DataFrame:
-    table = trial.inputs.assign(**{"DOE index": trial.examples.index}).corr()
+def _correlation(holdout: Holdout) -> pd.DataFrame:
+    table = holdout.inputs.assign(**{"DOE index": holdout.scored.index}).corr()
     return table.reset_index(names="variable")

@@ -15,7 +15,7 @@ from wqjax.storage.regressors import import_xgboost, regressor_from_dict, regres
 
 log = logging.getLogger("wqjax")
 
-# Ratios grow as the square of the inputs, so only those closest to the index get them.
+# The number of pairs grows as the square of the inputs, so only those most correlated with the index are paired.
 MAX_PAIRED_INPUTS = 10
 
 
@@ -71,7 +71,7 @@ def fit_trees(
 
 
 def _with_ratios(evidence: Evidence, paired: Int[np.ndarray, " paired"]) -> Float[np.ndarray, "sample feature"]:
-    """Evidence is in logs, so a difference is a ratio."""
+    """The inputs are in logs, so a difference is a ratio."""
     values, usual, _ = evidence
     first, second = paired[np.array(np.triu_indices(len(paired), 1))]
     return np.hstack([values, usual, values - usual, values[:, first] - values[:, second]])

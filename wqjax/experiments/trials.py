@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -19,6 +18,7 @@ from wqjax.forecasting.scoring.evaluation import scored_cells
 from wqjax.forecasting.scoring.metrics import score
 from wqjax.forecasting.training.fitting import without_rates
 from wqjax.storage.files import write_text
+from wqjax.storage.run_folder import remove_checkpoints
 from wqjax.storage.tables import Tables
 
 DONE = "done"
@@ -95,7 +95,7 @@ class Bench:
         if folder and cluster.leads():
             trials.write(folder)
             write_text("", folder / DONE)
-            shutil.rmtree(folder / "training", ignore_errors=True)
+            remove_checkpoints(folder / "training")
         return trials
 
 

@@ -67,7 +67,7 @@ def estimate(
         overwrite: Replace another run in `out`.
     """
     from wqjax.estimation.settings import EstimateSettings
-    from wqjax.estimation.study import Study, carry_out, plan
+    from wqjax.estimation.study import Study, plan_holdouts, run_study
     from wqjax.jobs.folder import REPORT, Job, Writer, as_started, describe_run
 
     chosen = EstimateSettings.resolve(config, settings)
@@ -75,10 +75,10 @@ def estimate(
     wanted = describe_run("estimate", chosen, [observations.table])
     job = Job(out, overwrite, wanted, [*observations.reading_log.files, config])
     chosen = as_started(chosen, job.started_with())
-    trials = plan(observations, chosen)
+    holdouts = plan_holdouts(observations, chosen)
 
     def work(checkpoints: Path | None) -> tuple[Study, Writer]:
-        study = carry_out(trials, checkpoints)
+        study = run_study(holdouts, checkpoints)
 
         def write(folder: Path) -> None:
             from wqjax.report.estimates import write_estimate_report

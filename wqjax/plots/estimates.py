@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from wqjax.errors import InputError
-from wqjax.estimation.splits import YARDSTICK
+from wqjax.estimation.splits import MEAN_BASELINE
 from wqjax.indices import doe
 from wqjax.plots.style import BLUE, COLOURS, GREY, figure, heat_map, labels
 
@@ -130,7 +130,7 @@ def correlation(table: pd.DataFrame) -> go.Figure:
 
 def _tests(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The rows of each split and model, by their heading."""
-    models = table[table["model"] != YARDSTICK]
+    models = table[table["model"] != MEAN_BASELINE]
     if models.empty:
         raise InputError("The table has no model's results to draw. Give a table from `wqjax.estimate`.")
     tests = models.groupby(["split", "model"], sort=False)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from wqjax.estimation.settings import EstimateSettings
-from wqjax.estimation.splits import YARDSTICK
+from wqjax.estimation.splits import MEAN_BASELINE
 from wqjax.estimation.study import Study
 from wqjax.plots import estimates as plots
 from wqjax.report.page import Block, Section, bullets, write_page
@@ -25,7 +25,7 @@ USEFUL_GAIN = 0.05
 def write_estimate_report(study: Study, settings: EstimateSettings, path: Path) -> None:
     inputs = [variable.name for variable in study.model.variables]
     scores: list[Block] = [
-        f"Every model was tested on the same held-out samples; {YARDSTICK} always answers the training samples' "
+        f"Every model was tested on the same held-out samples; {MEAN_BASELINE} always answers the training samples' "
         f"mean. The saved model is {settings.model}, fitted afterwards on all the samples.",
         study.metrics.loc[:, study.metrics.ne("").any()],
         f"It reads {counted(len(inputs), 'input')}: {', '.join(inputs)}.",
@@ -49,7 +49,7 @@ def write_estimate_report(study: Study, settings: EstimateSettings, path: Path) 
 def _verdict(study: Study, settings: EstimateSettings) -> Iterator[str]:
     for split, rows in study.metrics.groupby("split", sort=False):
         scores = rows.set_index("model")
-        ours, plain = scores.loc[settings.model].to_dict(), scores.loc[YARDSTICK].to_dict()
+        ours, plain = scores.loc[settings.model].to_dict(), scores.loc[MEAN_BASELINE].to_dict()
         namer = settings.classifier or settings.model
         source = f" (from {namer})" if settings.classifier else ""
         classes = study.classes[(study.classes["split"] == split) & (study.classes["model"] == namer)]
@@ -67,7 +67,7 @@ def _verdict(study: Study, settings: EstimateSettings) -> Iterator[str]:
             )
         if pd.notna(ours.get("coverage_80")):
             text += f" The 80% interval held the true index for {ours['coverage_80']:.0%}."
-        if (best := str(scores["RMSE"].idxmin())) not in (settings.model, YARDSTICK):
+        if (best := str(scores["RMSE"].idxmin())) not in (settings.model, MEAN_BASELINE):
             text += f" Of the others tested, {best} came closer, with an RMSE of {scores['RMSE'][best]:.2f}."
         yield text + " So few test samples make these figures rough." * (ours["samples"] < FEW_TEST_SAMPLES)
     rises = study.permutation.set_index("variable")["rise"]

@@ -12,8 +12,8 @@ _FINISHED_TRIALS = r"[0-9a-f]{16}/(done|(scores|groups|history|gates|example)\.c
 _OWN = re.compile(rf"{_TRAINING}/{_STEP}/{_ORBAX_FILE}|{_FINISHED_TRIALS}")
 
 
-def checkpoint_files(run: Path) -> list[str]:
-    """Their paths from `run`."""
-    folder = run / CHECKPOINTS
+def checkpoint_files(parent: Path, name: str = CHECKPOINTS) -> list[str]:
+    """Those in the folder `name`, by their paths from `parent`."""
+    folder = parent / name
     paths = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    return [f"{CHECKPOINTS}/{path}" for path in paths if _OWN.fullmatch(path)]
+    return [f"{name}/{path}" for path in paths if _OWN.fullmatch(path)]

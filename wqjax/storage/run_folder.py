@@ -59,7 +59,7 @@ class Run:
         _remove(self.path, earlier.files.keys() - now_the_users)
         replacing = self.workplace != self.path
         if replacing:
-            _remove(self.path, checkpoint_files(self.path))
+            remove_checkpoints(self.path / CHECKPOINTS)
         manifest = replace(self.manifest, packages=installed_packages(), files=files, finished=False)
         manifest.write(self.path)
         _move(drafts, files, self.path)
@@ -121,6 +121,10 @@ def own_files(path: Path) -> list[str]:
     return []
 
 
+def remove_checkpoints(folder: Path) -> None:
+    _remove(folder.parent, checkpoint_files(folder.parent, folder.name))
+
+
 def _plan(path: Path, wanted: Manifest, outputs: Collection[str], inputs: Collection[Any], overwrite: bool) -> Run:
     """Where and how to carry on, or a refusal. It changes nothing."""
     found = Manifest.find(path)
@@ -166,7 +170,7 @@ def _start(run: Run) -> None:
     for abandoned in run.workplace.glob(f"{DRAFT}-*-{MANIFEST}"):
         abandoned.unlink()
     if earlier != run.manifest:
-        _remove(run.workplace, checkpoint_files(run.workplace))
+        remove_checkpoints(run.checkpoints)
     replace(run.manifest, files=earlier.files if earlier else {}).write(run.workplace)
 
 

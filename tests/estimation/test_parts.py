@@ -6,38 +6,38 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 from wqjax import InputError
-from wqjax.estimation.distribution import LEVELS, Histograms, fit_calibration
+from wqjax.estimation.distribution import LEVELS, Histograms, calibrated, fit_calibration
 from wqjax.estimation.history import History
 from wqjax.estimation.importance import shuffle_each
 from wqjax.estimation.metrics import by_class, class_errors, index_errors
 from wqjax.estimation.published import oversample
 from wqjax.estimation.settings import EstimateSettings
-from wqjax.estimation.study import plan
+from wqjax.estimation.study import plan_holdouts
 
 
-def trial(table, **options):
-    return plan(table, EstimateSettings.resolve(options))[0]
+def holdout(table, **options):
+    return plan_holdouts(table, EstimateSettings.resolve(options))[0]
 
 
 def sides(found):
-    return [found.examples.keys.iloc[rows] for rows in found.split]
+    return [found.scored.keys.iloc[rows] for rows in found.split]
 
 
 def test_the_default_split_is_by_station_or_with_few_stations_by_time(rivers):
-    train, test = sides(trial(rivers))
+    train, test = sides(holdout(rivers))
     assert set(test["station"]) == {"00", "05"} and len(train) == 480
-    train, test = sides(trial(rivers[rivers["station"] < "03"]))
+    train, test = sides(holdout(rivers[rivers["station"] < "03"]))
     assert train["time"].max() < test["time"].min() == pd.Timestamp("2019-01-01")
 
 
 def test_a_random_split_keeps_replicates_together(rivers):
-    train, test = sides(trial(pd.concat([rivers, rivers.assign(pH=7.01)]), split="random"))
+    train, test = sides(holdout(pd.concat([rivers, rivers.assign(pH=7.01)]), split="random"))
     assert (len(train), len(test)) == (960, 240) and train.merge(test).empty
 
 
 def test_an_empty_side_is_refused(rivers):
     with pytest.raises(InputError, match="0 to test on"):
-        trial(rivers, test_from="2030-01-01")
+        holdout(rivers, test_from="2030-01-01")
 
 
 def test_nothing_that_gives_the_index_away_is_a_predictor_unless_named(rivers):
@@ -48,28 +48,32 @@ def test_nothing_that_gives_the_index_away_is_a_predictor_unless_named(rivers):
     }
     table = rivers.assign(**extra)
     others = ["Phosphate (mg/L)", "Turbidity (NTU)", "Zinc (ug/L)"]
-    assert list(trial(table).inputs) == others
-    assert list(trial(table, probe=["DO", "month"]).inputs) == [*others, "DO (mg/L)", "month"]
+    assert list(holdout(table).inputs) == others
+    assert list(holdout(table, probe=["DO", "month"]).inputs) == [*others, "DO (mg/L)", "month"]
     with pytest.raises(InputError, match="'nitrate' is not a variable"):
-        trial(table, inputs=["nitrate"])
+        holdout(table, inputs=["nitrate"])
 
 
 def test_an_earlier_models_estimates_are_not_predictors(rivers):
     """They saw the test samples, yet can be too rough to count as restating the index."""
     rough = np.log(rivers["BOD (mg/L)"]) + np.random.default_rng(0).normal(0, 0.5, len(rivers)) + 5
-    table = rivers.assign(**dict.fromkeys(["q0.1", "q0.5", "p_II", "SI_BOD"], rough))
-    assert list(trial(table).inputs) == ["Phosphate (mg/L)", "Turbidity (NTU)", "Zinc (ug/L)"]
+    table = rivers.assign(**dict.fromkeys(["q0.1", "q0.5", "p_I", "p_II", "p_III", "p_IV", "p_V", "SI_BOD"], rough))
+    assert list(holdout(table).inputs) == ["Phosphate (mg/L)", "Turbidity (NTU)", "Zinc (ug/L)"]
+
+
+def test_a_users_own_column_named_like_a_chance_is_a_predictor(rivers):
+    assert "p_V" in holdout(rivers.rename(columns={"Phosphate (mg/L)": "p_V"})).inputs
 
 
 @pytest.mark.parametrize("split", ["random", "time", "station"])
 def test_no_test_sample_reaches_what_a_model_learns_from(rivers, split):
-    before = trial(rivers, split=split)
+    before = holdout(rivers, split=split)
     changed = rivers.copy()
     changed.iloc[before.split.test, 2:] *= 1.3
-    after = trial(changed, split=split)
+    after = holdout(changed, split=split)
     train, test = before.split
     np.testing.assert_array_equal(after.features(train), before.features(train))
-    np.testing.assert_array_equal(after.examples.index[train], before.examples.index[train])
+    np.testing.assert_array_equal(after.scored.index[train], before.scored.index[train])
     assert (after.features(test)[0] != before.features(test)[0]).all()
 
 
@@ -98,6 +102,14 @@ def test_calibration_widens_overconfident_histograms():
     assert histograms.quantile(np.full(4000, 0.9))[0] == pytest.approx(3 + 1.2816, abs=0.01)
     level = np.interp(0.9, LEVELS, fit_calibration(histograms.below(truth)))
     assert histograms.quantile(np.full(4000, level))[0] == pytest.approx(3 + 2 * 1.2816, abs=0.15)
+
+
+@given(st.lists(st.sampled_from([0.0, 1e-9, 0.3, 0.5, 1 - 1e-9, 1.0]), min_size=1, max_size=40))
+def test_tied_ranks_make_no_jump_in_a_chance(ranks):
+    table, ties = fit_calibration(np.array(ranks)), np.unique(ranks)
+    rise = calibrated(ties + 1e-9, table) - calibrated(ties - 1e-9, table)
+    assert ((rise >= 0) & (rise < 2e-5)).all()
+    assert calibrated(np.array([0.0, 1.0]), table) == pytest.approx([0, 1], abs=1e-9)
 
 
 @pytest.mark.parametrize("samples", [300, 5000])
@@ -141,7 +153,7 @@ def test_kmeans_smote_reports_its_fallback():
     assert notes == ["no cluster holds enough of class II, which gets plain SMOTE"] and len(grown) == 400
 
 
-def test_a_short_record_is_validated_in_spells_of_time(rivers):
-    found = trial(rivers[rivers["time"] < "2017"], split="time")
-    spans = found.examples.keys.groupby(found.groups)["time"].agg(["min", "max"])
+def test_a_short_record_is_validated_in_periods_of_time(rivers):
+    found = holdout(rivers[rivers["time"] < "2017"], split="time")
+    spans = found.scored.keys.groupby(found.groups)["time"].agg(["min", "max"])
     assert len(spans) == 12 and (spans["min"].iloc[1:].to_numpy() > spans["max"].iloc[:-1].to_numpy()).all()

@@ -22,8 +22,8 @@ from wqjax.estimation.predictors import LeftOut, choose_predictors, read_predict
 from wqjax.estimation.published import fit_classifier, make_regressor
 from wqjax.estimation.settings import ClassifierName, EstimateSettings
 from wqjax.estimation.splits import (
+    MEAN_BASELINE,
     MIN_TRAINING_SAMPLES,
-    YARDSTICK,
     Split,
     SplitName,
     group_samples,
@@ -41,7 +41,7 @@ log = logging.getLogger("wqjax")
 Features = tuple[Float[np.ndarray, "sample input"], Float[np.ndarray, "sample input"] | None]
 
 
-class Tested(NamedTuple):
+class HeldOutEstimates(NamedTuple):
     """A model's estimates for the test samples, beside the truth, and the `model` if it is a regressor."""
 
     estimates: pd.DataFrame
@@ -50,7 +50,7 @@ class Tested(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Examples:
+class ScoredSamples:
     """The samples that have a DOE index. `truth` holds it with its inputs and parts, by sample number."""
 
     samples: Samples
@@ -77,15 +77,15 @@ class Examples:
         return self.samples.keys.loc[self.truth.index].reset_index(drop=True)
 
     @property
-    def index(self) -> Float[np.ndarray, " example"]:
+    def index(self) -> Float[np.ndarray, " sample"]:
         return self.truth["index"].to_numpy()
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One split of the examples, with the predictors that its training samples allow."""
+class Holdout:
+    """One split of the scored samples, with the predictors that its training samples allow."""
 
-    examples: Examples
+    scored: ScoredSamples
     settings: EstimateSettings
     name: SplitName
     split: Split
@@ -93,26 +93,26 @@ class Trial:
     left_out: LeftOut
 
     @classmethod
-    def of(cls, examples: Examples, settings: EstimateSettings, name: SplitName) -> Self:
-        split = split_samples(examples.keys, name, test_from=settings.test_from, seed=settings.seed)
-        variables, left_out = choose_predictors(examples.samples, examples.truth.iloc[split.train], settings)
-        return cls(examples, settings, name, split, variables, left_out)
+    def of(cls, scored: ScoredSamples, settings: EstimateSettings, name: SplitName) -> Self:
+        split = split_samples(scored.keys, name, test_from=settings.test_from, seed=settings.seed)
+        variables, left_out = choose_predictors(scored.samples, scored.truth.iloc[split.train], settings)
+        return cls(scored, settings, name, split, variables, left_out)
 
     def with_every_sample(self) -> Self:
-        everything = np.arange(len(self.examples.truth))
+        everything = np.arange(len(self.scored.truth))
         return dataclasses.replace(self, split=Split(everything, everything[:0]))
 
     @cached_property
     def inputs(self) -> pd.DataFrame:
-        return read_predictors(self.examples.samples, self.variables).iloc[self.examples.truth.index]
+        return read_predictors(self.scored.samples, self.variables).iloc[self.scored.truth.index]
 
     @cached_property
     def history(self) -> History | None:
         return History(self.inputs.iloc[self.split.train]) if self.settings.history else None
 
     @property
-    def groups(self) -> Int[np.ndarray, " example"]:
-        return group_samples(self.examples.keys, self.name)
+    def groups(self) -> Int[np.ndarray, " sample"]:
+        return group_samples(self.scored.keys, self.name)
 
     def features(self, rows: Int[np.ndarray, " row"]) -> Features:
         """The rows' inputs and usual levels. No test row is among a training row's earlier visits."""
@@ -121,37 +121,37 @@ class Trial:
 
     def fit_regressor(self, name: str, checkpoints: Path | None = None) -> Any:
         rows, seed = self.split.train, self.settings.seed
-        (inputs, usual), index = self.features(rows), self.examples.index[rows]
+        (inputs, usual), index = self.features(rows), self.scored.index[rows]
         if name not in ("blend", "multitask"):
             # The published MLP stops at its default number of epochs, converged or not.
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 return portable(make_regressor(name, seed).fit(side_by_side(inputs, usual), index))
         estimator = IndexEstimator(trees=name == "blend", random_state=seed, **self.settings.network.model_dump())
-        parts = self.examples.truth[list(doe.SUB_INDICES)].to_numpy()[rows]
+        parts = self.scored.truth[list(doe.SUB_INDICES)].to_numpy()[rows]
         return estimator.fit(
             inputs, index, usual=usual, sub_indices=parts, groups=self.groups[rows], checkpoints=checkpoints
         )
 
     def fit_classifier(self, name: str) -> tuple[Any, str]:
         rows = self.split.train
-        classes = doe.classify(self.examples.index[rows])
+        classes = doe.classify(self.scored.index[rows])
         forest, note = fit_classifier(name, side_by_side(*self.features(rows)), classes, self.settings.seed)
         if note:
             log.warning("%s: %s.", name, note)
         return portable(forest), note
 
-    def test(self, name: str, checkpoints: Path | None = None) -> Tested:
+    def test(self, name: str, checkpoints: Path | None = None) -> HeldOutEstimates:
         train, test = self.split
-        features, observed, model, note = self.features(test), self.examples.index[test], None, ""
+        features, observed, model, note = self.features(test), self.scored.index[test], None, ""
         if name in get_args(ClassifierName):
             forest, note = self.fit_classifier(name)
             found = pd.DataFrame({"class": label(forest.predict(side_by_side(*features)), doe.CLASSES)})
-        elif name == YARDSTICK:
-            mean = np.full(len(test), self.examples.index[train].mean())
+        elif name == MEAN_BASELINE:
+            mean = np.full(len(test), self.scored.index[train].mean())
             found = pd.DataFrame({"index": mean, "class": label(doe.classify(mean), doe.CLASSES)})
         else:
             model = IndexModel(self.variables, self.fit_regressor(name, checkpoints))
             found = model.estimate(*features)
-        keys = self.examples.keys.iloc[test].reset_index(drop=True)
+        keys = self.scored.keys.iloc[test].reset_index(drop=True)
         truth = keys.assign(observed=observed, observed_class=label(doe.classify(observed), doe.CLASSES))
-        return Tested(truth.join(found), model, note)
+        return HeldOutEstimates(truth.join(found), model, note)
