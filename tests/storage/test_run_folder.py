@@ -133,6 +133,15 @@ def test_an_emptied_result_is_made_again(cli, here, finished):
     assert (here / "run/forecasts.csv").read_bytes() == (finished / "run/forecasts.csv").read_bytes()
 
 
+def test_a_run_of_other_packages_is_made_again_only_when_asked(cli, here):
+    manifest = json.loads(Path("run/run.json").read_text())
+    put("run/run.json", json.dumps(manifest | {"packages": manifest["packages"] | {"jax": "0.1"}}))
+    Path("run/report.html").unlink()
+    before = contents(here)
+    assert "has lost report.html" in cli(*FORECAST).output and contents(here) == before
+    assert cli(*FORECAST, "--overwrite").exit_code == 0 and Path("run/report.html").exists()
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

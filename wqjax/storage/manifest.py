@@ -64,6 +64,11 @@ class Manifest:
         changed = dict.fromkeys(_changed(self.settings, wanted.settings, [self.given, wanted.given], ()))
         return f"a run with other settings ({', '.join(changed)})" if changed else None
 
+    def continues_as(self, wanted: "Manifest") -> bool:
+        """Whether further work builds on this run. A finished one is mended only by the packages that made it."""
+        same_packages = self.packages == installed_packages() and None not in self.files.values()
+        return not self.difference(wanted) and (same_packages or not self.finished)
+
     def lost(self, run: Path) -> list[str]:
         """The results that are missing or empty."""
         return [name for name in self.files if not (run / name).is_file() or not (run / name).stat().st_size]

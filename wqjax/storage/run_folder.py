@@ -107,9 +107,9 @@ def open_run(
 
 
 def same_run(path: Path, wanted: Manifest) -> Manifest | None:
-    """The manifest of the wanted run, if that has been started in `path`."""
+    """The manifest of the run in `path` that the wanted one continues, if there is one."""
     found = (Manifest.find(folder) for folder in (path, path / SUCCESSOR))
-    return next((each for each in found if each and not each.difference(wanted)), None)
+    return next((each for each in found if each and each.continues_as(wanted)), None)
 
 
 def own_files(path: Path) -> list[str]:
@@ -131,10 +131,10 @@ def _plan(path: Path, wanted: Manifest, outputs: Collection[str], inputs: Collec
     difference = found and found.difference(wanted)
     if difference and not overwrite:
         raise InputError(f"{path} holds {difference}. Choose another --out, or add --overwrite to replace it.")
-    if found and not difference and _is_done(path, found, overwrite):
+    if found and not difference and _is_done(path, found, wanted, overwrite):
         return Run(path, path, found, finished=True)
     ours = own_files(path)
-    workplace = path / SUCCESSOR if found and difference and found.finished else path
+    workplace = path / SUCCESSOR if found and found.finished and not found.continues_as(wanted) else path
     needed = {
         *outputs,
         *checkpoint_files(path),
@@ -145,10 +145,10 @@ def _plan(path: Path, wanted: Manifest, outputs: Collection[str], inputs: Collec
         if is_among(path / name, inputs):
             raise InputError(f"{path / name} is an input, and would be lost. Copy it elsewhere, or change --out.")
     started = Manifest.find(workplace)
-    return Run(path, workplace, started if started and not started.difference(wanted) else wanted)
+    return Run(path, workplace, started if started and started.continues_as(wanted) else wanted)
 
 
-def _is_done(path: Path, found: Manifest, overwrite: bool) -> bool:
+def _is_done(path: Path, found: Manifest, wanted: Manifest, overwrite: bool) -> bool:
     """Whether the same run needs no more work. A lost result comes back unasked only if it would be the same."""
     lost, edited, without_digests = found.lost(path), found.edited(path), None in found.files.values()
     if overwrite:
@@ -158,9 +158,9 @@ def _is_done(path: Path, found: Manifest, overwrite: bool) -> bool:
             f"{path / edited[0]} has been damaged or edited since the run wrote it. "
             "Add --overwrite to make it again, or choose another --out."
         )
-    if lost and not without_digests and found.packages == installed_packages():
+    if lost and found.continues_as(wanted):
         return False
-    if lost and found.finished:
+    if lost:
         log.warning("%s has lost %s. Add --overwrite to make the run again.", path, ", ".join(lost))
     return found.finished
 
