@@ -130,6 +130,7 @@ def test_damage_to_a_run_is_noticed_and_overwrite_mends_it(cli, tmp_path, name):
     (run / name).write_text("" if name.endswith("csv") else "{")
     with pytest.raises(wqjax.InputError, match=r"damaged.*--overwrite"):
         wqjax.load(run), wqjax.load_results(run)
+    assert "--overwrite" in cli(*RIDGE, "--out", run).stderr
     assert cli(*RIDGE, "--out", run, "--overwrite").exit_code == 0
     assert wqjax.load(run).predict()["forecast"].equals(wqjax.load_results(run).forecasts["forecast"])
 

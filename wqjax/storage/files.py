@@ -43,10 +43,10 @@ def explaining_failure(path: Path) -> Iterator[None]:
         raise OSError(f"Could not write {shown}: {error.strerror or error}. {cure}") from error
 
 
-def is_among(path: Path, sources: Iterable[Any]) -> bool:
-    """Whether a file is one of `sources`, under any name. Sources that are not files are passed over."""
-    files = (each for each in sources if isinstance(each, str | Path) and Path(each).is_file())
-    return path.is_file() and any(map(path.samefile, files))
+def file_ids(sources: Iterable[Any]) -> set[tuple[int, int]]:
+    """What identifies each file under any of its names. Sources that are not files are passed over."""
+    paths = (Path(each) for each in sources if isinstance(each, str | Path))
+    return {(status.st_dev, status.st_ino) for status in (path.stat() for path in paths if path.is_file())}
 
 
 def write_text(text: str, path: Path) -> None:

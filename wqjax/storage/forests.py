@@ -55,7 +55,7 @@ def predict(
 
     def combined(block: np.ndarray) -> np.ndarray:
         groups = np.array_split(roots, min(len(roots), len(roots) * len(block) // WALKS_AT_ONCE + 1))
-        values = (trees["value"][_leaves(block, group, trees)] for group in groups)
+        values = (trees["value"].take(_leaves(block, group, trees), axis=0) for group in groups)
         if votes is None:
             return np.sum([each.sum(axis=0) for each in values], axis=0) / len(roots)
         return np.quantile(np.concatenate(list(values)), 0.5, axis=0, weights=votes, method="inverted_cdf")

@@ -149,9 +149,13 @@ def _results(run: Path, old: dict[str, Any]) -> dict[str, str | None]:
 
 
 def _model_files(folder: Path, kind: str, finished: bool) -> dict[str, str | None]:
+    """Only a forecaster's description lists its files, and it was written last."""
+    pattern = ESTIMATOR_FILE if kind == "estimate" else FORECASTER_FILE
+    by_name: dict[str, str | None] = {path.name: None for path in folder.glob("*") if pattern.fullmatch(path.name)}
+    if not (folder / "model.json").is_file():
+        return (by_name | {"model.json": None}) if finished else by_name
     try:
-        return {"model.json": None, **_forecaster_files(read_json(folder / "model.json"))}
-    except (OSError, ValueError, KeyError, TypeError):  # an estimator's description lists no files
-        pattern = ESTIMATOR_FILE if kind == "estimate" else FORECASTER_FILE
-        names = [path.name for path in folder.glob("*") if pattern.fullmatch(path.name)]
-        return dict.fromkeys(["model.json", *names] if finished or (folder / "model.json").exists() else names)
+        description = read_json(folder / "model.json")
+        return {"model.json": None, **(by_name if kind == "estimate" else _forecaster_files(description))}
+    except (ValueError, KeyError, TypeError):
+        return by_name | {"model.json": "a digest that no file has"}

@@ -51,7 +51,7 @@ def read_model(run: Path, kind: str, build: Callable[[dict[str, Any]], T]) -> T:
     try:
         found, model = _read(run)
         if found != kind:
-            raise InputError(f"{run} holds a model of the kind {found!r}, not {kind!r}. Open it with `wqjax.load`.")
+            raise InputError(f"{run} holds a saved {found}, and this takes a saved {kind}. Check the folder.")
         return build(model)
     except (InputError, ImportError, MemoryError, PermissionError):
         raise

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wqjax.errors import InputError
-from wqjax.storage.files import DRAFT, explaining_failure, is_among
+from wqjax.storage.files import DRAFT, explaining_failure, file_ids
 from wqjax.storage.run_folder import own_files
 
 
@@ -54,10 +54,10 @@ def _require_replaceable(path: Path, flag: str, inputs: Collection[Any]) -> None
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a device or a pipe. Give the name of a file.")
-    if is_among(path, inputs):
+    if file_ids([path]) & file_ids(inputs):
         raise InputError(f"{path} is an input, and would be lost. Choose another --{flag}.")
     place = path.resolve()
     for folder in dict.fromkeys([*place.parents, *path.absolute().parents]):
         files = [(folder / name).resolve() for name in own_files(folder)]
-        if place in files or is_among(path, files):
+        if place in files or file_ids([path]) & file_ids(files):
             raise InputError(f"{path} belongs to the run in {folder}, and would be lost. Choose another --{flag}.")

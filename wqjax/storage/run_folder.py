@@ -15,7 +15,7 @@ import pandas as pd
 
 from wqjax.errors import InputError
 from wqjax.storage.checkpoint_files import CHECKPOINTS, checkpoint_files
-from wqjax.storage.files import DRAFT, file_digest, is_among
+from wqjax.storage.files import DRAFT, file_digest, file_ids
 from wqjax.storage.manifest import MANIFEST, Manifest, installed_packages
 
 log = logging.getLogger("wqjax")
@@ -141,8 +141,9 @@ def _plan(path: Path, wanted: Manifest, outputs: Collection[str], inputs: Collec
         *(f"{SUCCESSOR}/{name}" for name in checkpoint_files(path / SUCCESSOR)),
     }
     _require_free(path, needed - set(ours))
+    input_ids = file_ids(inputs)
     for name in ours:
-        if is_among(path / name, inputs):
+        if file_ids([path / name]) & input_ids:
             raise InputError(f"{path / name} is an input, and would be lost. Copy it elsewhere, or change --out.")
     started = Manifest.find(workplace)
     return Run(path, workplace, started if started and started.continues_as(wanted) else wanted)
