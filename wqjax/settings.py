@@ -85,7 +85,14 @@ def _merge(into: dict[str, Any], layer: Mapping[str, Any], *, dotted: bool = Tru
                 into[key] = {}
             _merge(into[key], value, dotted=False)
         else:
-            into[key] = value
+            into[key] = _plain(value)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays as Python's own, which is what a run can record."""
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _explain(error: Any) -> str:

@@ -32,7 +32,7 @@ def test_demo_is_labelled_as_simulated(cli, tmp_path):
     assert result.exit_code == 0
     assert "SIMULATED" in result.output
     assert pd.read_csv(tmp_path / "forecasts.csv")["station"].str.startswith("simulated").all()
-    assert "pass a limit" in (tmp_path / "report.html").read_text()
+    assert "Clear of every limit" in (tmp_path / "report.html").read_text()
 
 
 def test_forecast_then_predict(cli, files):

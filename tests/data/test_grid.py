@@ -83,8 +83,17 @@ def test_a_step_holds_the_mean_of_its_good_readings():
     table = tidy(pd.date_range("2024-01-01 01:00", periods=12, freq="h"), DO=written)
     built = build_panel(table, Grid(3 * 3600))
     assert built.times.hour.tolist() == [3, 6, 9, 12]
-    assert built.values[:, 0, 0].tolist() == [8.5, -9999, 1.5, 3]
+    assert built.values[:, 0, 0].tolist() == pytest.approx([8.5, np.nan, 1.5, 3], nan_ok=True)
+    assert built.ranges[[0, 3], 0, 0].tolist() == [[8, 9], [1, 6]]
     assert built.censored[:, 0, 0].tolist() == [0, 0, -1, 0]
+
+
+@pytest.mark.parametrize(
+    ("replicates", "value"), [(["<10", "1.0"], 1), ([">2400", "3000"], 3000), (["<10", "1", "3"], 2), (["<1", "3"], 2)]
+)
+def test_a_bound_gives_way_to_the_values_that_it_agrees_with(replicates, value):
+    built = build_panel(tidy(["2024-01-01"] * len(replicates), Pb=replicates), Grid(86_400))
+    assert (built.values.item(), built.censored.item()) == (value, 0)
 
 
 def test_the_panel_is_the_pivot_of_shuffled_unequal_series():
@@ -115,7 +124,7 @@ def test_bounds_are_in_the_files_unit():
     ]
 
 
-def test_only_flow_that_often_reverses_is_unbounded():
+def test_only_flow_that_reverses_is_unbounded():
     times = pd.date_range("2024-01-01", periods=4)
     assert describe_variables(tidy(times, flow=[3, -9999, 2, 1]))[0].lower == 0
     assert describe_variables(tidy(times, flow=[3, -1, -2, -3]))[0].lower is None

@@ -40,7 +40,7 @@ def test_a_covariates_source_covers_all_that_it_feeds_and_nothing_else(driven, c
     problem = Problem.of(read_observations(driven).table, pd.DataFrame(), config)
     # Other values for that covariate alone, with a gap that makes it stale.
     changed = driven.assign(**{covariate: (2 * driven[covariate] + 1).mask(driven.index % 400 // 20 == 5)})
-    timeline = problem.encoder.encode(read_observations(changed).table, pd.DataFrame()).timeline
+    timeline = problem.encoder.encode(problem.encoder.panel(read_observations(changed).table), pd.DataFrame()).timeline
     before, after = problem.training.examples, timeline.examples(problem.training.time, problem.training.station)
     source = next(each for each in sources_of(timeline, problem.encoder.names) if each.name == covariate)
     for name in ("anchor", "common", "known"):

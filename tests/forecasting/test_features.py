@@ -7,8 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wqjax
-from wqjax.data import build_panel, infer_grid
-from wqjax.data.cleaning import list_suspects
 from wqjax.features import examples as building
 from wqjax.features import gappy
 from wqjax.features.seasons import Cycle, Seasons
@@ -81,33 +79,3 @@ def test_the_papers_fill_gaps_without_looking_past_the_origin(interpolate, expec
     examples = timeline.examples(np.array([5]), np.array([0]))
     window = Framing(5, local=False, interpolate=interpolate).inputs(examples, np.array([0])).window
     np.testing.assert_allclose(window.ravel(), expected)
-
-
-def suspects(values, name="NH3-N"):
-    table = read_observations(one_series(values, name)).table
-    return list_suspects(build_panel(table, infer_grid(table)))["value"].tolist()
-
-
-USUAL = np.random.default_rng(0).lognormal(np.log(0.1), 0.4, 60).round(3).tolist()
-
-
-@pytest.mark.parametrize("faults", [[-9999], [-1], [999], [1601, 70765, 62760, 65391]])
-def test_faults_are_found(faults):
-    assert suspects([*USUAL, *faults, *USUAL]) == faults
-
-
-def test_a_spill_and_a_wild_variable_are_kept():
-    assert suspects([*USUAL, 9, 25, 6, 1, *USUAL]) == []
-    assert suspects([*np.random.default_rng(0).lognormal(6, 2.5, 300).round(), 9999], "E. coli") == []
-
-
-def test_a_spill_in_clean_water_is_kept_and_a_fault_at_the_start_is_not():
-    assert suspects([0.01] * 40 + [9, 12, 40]) == []
-    assert suspects([0.1, 0.2, 70765, 9999]) == [70765, 9999]
-    assert suspects([5, 9999, 6], "unknown") == [9999]
-    assert suspects([*USUAL, 70765], "unknown") == [70765]
-
-
-def test_a_lasting_level_becomes_normal():
-    raised = np.multiply(USUAL, 1e4)
-    assert suspects([*USUAL, *raised, *raised]) == suspects([*USUAL, *raised]) != []

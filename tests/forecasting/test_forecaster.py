@@ -140,7 +140,7 @@ def test_a_sensor_fault_is_listed_and_is_as_a_gap(fault, rivers, quick):
     faulty, gappy = rivers.copy(), rivers.copy()
     faulty.loc[[last - 40, last], "CODMn"], gappy.loc[[last - 40, last], "CODMn"] = fault, np.nan
     results = wqjax.forecast(faulty, quick)
-    assert results.suspects["value"].tolist() == [fault, fault]
+    assert results.suspects.query("treatment != 'kept'")["value"].tolist() == [fault, fault]
     pd.testing.assert_frame_equal(results.forecasts, wqjax.forecast(gappy, quick).forecasts)
 
 

@@ -14,7 +14,7 @@ from wqjax.forecasting.config import SelectionSettings
 from wqjax.forecasting.prediction import Prediction
 from wqjax.forecasting.scoring.metrics import score, score_warnings
 from wqjax.forecasting.warning.limits import Limit, resolve_limits
-from wqjax.forecasting.warning.recent import Recent
+from wqjax.forecasting.warning.readings import Readings
 from wqjax.models.heads import KNOTS
 
 RANDOM = np.random.default_rng(0)
@@ -88,10 +88,9 @@ def test_a_useless_forecast_falls_back_to_persistence_and_a_good_one_stays():
 
 def prediction(knots, variable):
     one = np.zeros(1, int)
-    recent = Recent(*np.empty((2, 1, 1, 0)))
-    return Prediction(
-        Grid(60), ("A",), (variable,), one, one, np.ones((1, 1), bool), np.reshape(knots, (1, 1, 1, 7)), recent
-    )
+    recent, reporting = Readings(*np.full((4, 1, 1, 1), np.nan)), np.ones((1, 1), bool)
+    knots, doubts = np.reshape(knots, (1, 1, 1, 7)), np.zeros((1, 1), np.uint16)
+    return Prediction(Grid(60), ("A",), (variable,), one, one, reporting, knots, recent, doubts)
 
 
 @given(st.floats(0.001, 0.999))

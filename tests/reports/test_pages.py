@@ -17,9 +17,11 @@ def text_of(path):
 def test_a_forecast_opens_with_who_when_and_how_likely(steady, tmp_path):
     wqjax.forecast(steady, model="climatology", horizon=2, limits="DO>=5", out=tmp_path)
     opening = text_of(tmp_path / "report.html").split("Stations")[0]
-    assert "1 of 2 stations will probably pass a limit: low." in opening
+    assert (
+        "At risk of breaking a limit: 1 of 3 stations (low). Unknown, so not clear: 1 of 3 stations (gone)." in opening
+    )
     assert "low: over 99% chance of DO (mg/L) below 5 mg/L on 2020-07-19" in opening
-    assert "No chance is given for DO (mg/L) at gone: it has no recent reading." in opening
+    assert "DO (mg/L) is unknown at gone: no usable reading since 2020-05-29." in opening
     assert "DO (mg/L): better than persistence" in opening
 
 
@@ -27,7 +29,9 @@ def test_a_forecast_with_no_risk_or_no_limit_says_so(steady, tmp_path):
     wqjax.forecast(steady, model="persistence", horizon=1, out=tmp_path)
     assert "No limit was given" in text_of(tmp_path / "report.html")
     wqjax.predict(tmp_path, steady, limits="DO<=15", report=tmp_path / "safe.html")
-    assert "No station is likely to pass a limit" in text_of(tmp_path / "safe.html")
+    assert "Unknown, so not clear: 1 of 3 stations (gone). Clear of every limit: 2 of 3" in text_of(
+        tmp_path / "safe.html"
+    )
 
 
 @pytest.mark.parametrize(

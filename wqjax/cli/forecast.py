@@ -13,7 +13,18 @@ if TYPE_CHECKING:
     from wqjax.forecasting.results import Results
 
 SHOWN_RISKS = 10
-SHOWN_SCORES = ["variable", "n", "mae", "persistence_mae", "skill", "skill_low", "skill_high", "coverage_80"]
+SHOWN_AT_RISK = ["station", "variable", "limit", "p_breach", "time", "forecast", "reason"]
+SHOWN_SCORES = [
+    "variable",
+    "time_step",
+    "n",
+    "mae",
+    "persistence_mae",
+    "skill",
+    "skill_low",
+    "skill_high",
+    "coverage_80",
+]
 
 output_options = together(
     click.option(
@@ -23,6 +34,11 @@ output_options = together(
         metavar="LIMIT",
         help='Where water should stay: "DO>=5", "6<=pH<=9" or a GB 3838 class such as III. Adds p_breach. Repeatable.',
     ),
+    click.option(
+        "--limits-on",
+        type=click.Choice(["readings", "means"]),
+        help="Whether any reading in a step can break a limit, or only their mean.  [default: readings]",
+    ),
     click.option("--water-body", type=click.Choice(["river", "lake"]), help="For a class.  [default: river]"),
     list_option("--quantiles", "Levels to give besides 0.1, 0.5 and 0.9.", metavar="0.05,0.95"),
     click.option("--static", type=PATH, help="A table with a row of facts for each station, such as its basin."),
@@ -30,7 +46,9 @@ output_options = together(
 )
 fitting_options = together(
     click.option("--out", type=PATH, required=True, help="The run folder. The same command resumes it."),
-    click.option("--horizon", type=int, help="Steps ahead.  [default: a day, a week, 4 weeks or 3 months]"),
+    click.option(
+        "--horizon", help="Steps ahead, or a duration such as 7D.  [default: a day, a week, 4 weeks or 3 months]"
+    ),
     step_option,
     list_option("--targets", "Variables to forecast.  [default: all that are not covariates]"),
     list_option("--past", "Covariates known up to the origin, such as flow.", "inputs__past"),
@@ -112,7 +130,15 @@ def _echo_outlook(results: "Results", out: Path) -> None:
 
 
 def _echo_risks(results: "Results") -> None:
-    echo_table("Most at risk (p_breach is the chance of a value outside the limit):", results.risks.head(SHOWN_RISKS))
+    from wqjax.forecasting.warning.verdict import AT_RISK, UNKNOWN, headline
+
+    if (risks := results.risks).empty:
+        return
+    click.echo(f"\n{headline(risks)}")
+    for status, columns in ((AT_RISK, SHOWN_AT_RISK), (UNKNOWN, ["station", "variable", "limit", "reason"])):
+        rows = risks.loc[risks["status"] == status, columns]
+        shown = f", the first {SHOWN_RISKS} of {len(rows):,}" if len(rows) > SHOWN_RISKS else ""
+        echo_table(f"{status.capitalize()}{shown}:", rows.head(SHOWN_RISKS))
 
 
 def _echo_files(out: Path) -> None:

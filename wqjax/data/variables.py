@@ -35,8 +35,7 @@ def describe_variables(table: pd.DataFrame) -> tuple[Variable, ...]:
         lower, upper = _physical_range(indicator, unit)
         if (entry := find_indicator(indicator)) and entry.reversible:
             values = table.loc[table["variable"] == name, "value"]
-            negative = values[(values < 0) & ~values.isin(SENTINELS)]
-            lower = None if negative.nunique() > 2 and len(negative) > len(values) / 1000 else lower
+            lower = lower if values[values < 0].isin(SENTINELS).all() else None
         described.append(Variable(name, indicator or None, unit or None, lower, upper))
     return tuple(sorted(described, key=lambda variable: sort_key(variable.name)))
 

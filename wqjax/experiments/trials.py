@@ -14,7 +14,7 @@ from wqjax.engine import cluster
 from wqjax.forecasting.backtesting import Fold, score_groups
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.model import Model, fit_models
-from wqjax.forecasting.scoring.evaluation import scored_cells
+from wqjax.forecasting.scoring.evaluation import observations, scored_cells
 from wqjax.forecasting.scoring.metrics import score
 from wqjax.forecasting.training.fitting import without_rates
 from wqjax.storage.files import write_text
@@ -108,7 +108,8 @@ def _backtest(period: Period, configs: list[ForecastConfig], folder: Path | None
 
 
 def _examine(model: Model, fold: Fold, period: Period, seconds: float, trial: int) -> Trials:
-    cells = scored_cells(model.predict(fold.dataset, fold.origins), fold.dataset)
+    prediction = model.predict(fold.dataset, fold.origins)
+    cells = scored_cells(prediction, observations(prediction, fold.dataset.panel))
     overlap = math.ceil(model.encoder.horizon / period.stride)
     scores, held_out = score(cells, ["variable"], overlap), model.validation
     validation = (1 - held_out.set_index("variable")["skill"]) if len(held_out) else pd.Series(dtype=float)

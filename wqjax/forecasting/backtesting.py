@@ -1,7 +1,9 @@
 """Backtests: fit on the past, forecast from later origins, and score against what happened."""
 
+import logging
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +11,39 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
+from wqjax.data import Variable
 from wqjax.engine.memory import require_memory
 from wqjax.errors import InputError
 from wqjax.features.examples import reporting
-from wqjax.forecasting.config import ForecastConfig
-from wqjax.forecasting.encoding import Dataset
-from wqjax.forecasting.forecaster import fit_model
+from wqjax.forecasting.config import Count, ForecastConfig
+from wqjax.forecasting.encoding import Dataset, panel_for
+from wqjax.forecasting.forecaster import checkpoints_of, fit_model
 from wqjax.forecasting.model import Model, Problem
-from wqjax.forecasting.outlook import forecast_table, tell_suspects
+from wqjax.forecasting.outlook import Part, forecast_table, tell_suspects
 from wqjax.forecasting.results import Results
-from wqjax.forecasting.scoring.evaluation import interval_counts, observed, scored_cells, warning_cells
+from wqjax.forecasting.scoring.evaluation import interval_counts, observations, scored_cells, warning_cells
 from wqjax.forecasting.scoring.metrics import score, score_intervals, score_warnings
 from wqjax.forecasting.static import facts_of, group_columns
-from wqjax.text import time_text
+from wqjax.forecasting.steps import split_to_fit
+from wqjax.forecasting.warning.limits import Limit
+from wqjax.settings import Settings
+from wqjax.text import some_of, time_text
+
+log = logging.getLogger("wqjax")
 
 USUAL_TEST_SHARE = 0.2
 BYTES_PER_FORECAST = 500  # with its tables and scores
+
+
+class Schedule(Settings):
+    """Steps between origins, and between fits."""
+
+    stride: Count = 1
+    refit_every: Count | None = None
+
+
+class NothingToTestError(InputError):
+    """No whole horizon with a reporting station follows the start of the test."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,21 +63,17 @@ class Fold:
         test_from: pd.Timestamp,
         stride: int,
     ) -> "Fold":
-        first, last = table["time"].min(), table["time"].max()
-        if not first < test_from <= last:
-            span = f"between {time_text(first)} and {time_text(last)}"
-            raise InputError(f"--test-from {time_text(test_from)} is outside the data. Give a time {span}.")
-        past = table[table["time"] < test_from]
-        problem = Problem.of(past, static, config)
-        grid = problem.encoder.grid
-        origin = grid.times_at(grid.index_of([test_from]) - 1)[0]
-        if past["time"].max() > origin:  # those rows belong to the first step that is forecast
-            problem = Problem.of(past[past["time"] <= origin], static, config)
-        dataset = problem.encoder.encode(table, static)
-        start = int(dataset.panel.times.searchsorted(test_from)) - 1
+        panel = panel_for(table, config, _before(table, test_from))
+        start = int(panel.times.searchsorted(test_from)) - 1
+        if start < 0:
+            raise InputError(
+                f"Too little history: no step ends before {time_text(test_from)}. Give a later --test-from."
+            )
+        problem = Problem.on(panel.until(start), static, config)
+        dataset = problem.encoder.encode(panel, static)
         origins = np.arange(start, dataset.last_step + 1 - problem.encoder.horizon, stride)
         if not len(origins):
-            raise InputError(
+            raise NothingToTestError(
                 f"Fewer than {problem.encoder.horizon} steps follow {time_text(test_from)}. "
                 "Give an earlier --test-from or a shorter --horizon."
             )
@@ -68,10 +83,48 @@ class Fold:
             * problem.encoder.horizon
         )
         if not count:
-            raise InputError("No station is reporting at any origin. Give another --test-from or a smaller --stride.")
+            raise NothingToTestError(
+                "No station is reporting at any origin. Give another --test-from or a smaller --stride."
+            )
         cure = "Give a larger --stride, a shorter --horizon or a later --test-from."
         require_memory(BYTES_PER_FORECAST * count, f"A backtest of {count:,} forecasts", cure)
         return cls(problem, dataset, origins)
+
+
+def first_folds(
+    table: pd.DataFrame, static: pd.DataFrame, config: ForecastConfig, test_from: pd.Timestamp | None, stride: int
+) -> list[Fold]:
+    """A fold for each time step that has something to test. Without `test_from`, the last fifth of each tests."""
+    folds, refusals = [], []
+    for rows, settings in split_to_fit(table, config, table if test_from is None else _before(table, test_from)):
+        cut = test_from or time_before_last(rows, USUAL_TEST_SHARE)
+        try:
+            folds.append(fold := Fold.of(rows, static, settings, cut, stride))
+        except NothingToTestError as refusal:
+            refusals.append((rows, refusal))
+            continue
+        step = fold.problem.encoder.grid.step
+        log.info("Testing from %s, at %d origins, in steps of %s.", time_text(cut), len(fold.origins), step)
+        if late := sorted(set(rows["variable"].unique()) - set(rows["variable"][rows["time"] < cut].unique())):
+            log.info("Left out, with no reading before %s: %s", time_text(cut), ", ".join(late))
+    if not folds:
+        raise refusals[0][1]
+    for rows, reason in refusals:
+        names = (some_of(sorted(rows[column].unique()), 8) for column in ("variable", "station"))
+        log.warning("Not tested: %s at %s. %s", *names, reason)
+    return folds
+
+
+def _before(table: pd.DataFrame, test_from: pd.Timestamp) -> pd.DataFrame:
+    if (first := table["time"].min()) >= test_from:
+        raise InputError(
+            f"--test-from {time_text(test_from)} is outside the data. Give a time after {time_text(first)}."
+        )
+    if (last := table["time"].max()) < test_from:
+        raise NothingToTestError(
+            f"--test-from {time_text(test_from)} is outside the data. Give a time up to {time_text(last)}."
+        )
+    return table[table["time"] < test_from]
 
 
 def parse_time(given: Any) -> pd.Timestamp:
@@ -89,58 +142,55 @@ def time_before_last(table: pd.DataFrame, share: float) -> pd.Timestamp:
 
 
 def run_backtest(
-    table: pd.DataFrame,
-    config: ForecastConfig,
-    first: Fold,
-    stride: int,
-    refit_every: int | None,
-    folder: Path | None,
-) -> tuple[Model, Fold, Results]:
-    """With `refit_every`, a new model is fitted at the first origin of each span of that many steps.
+    folds: list[Fold], limits: Mapping[Variable, Limit], schedule: Schedule, folder: Path | None
+) -> tuple[list[Part], Results]:
+    """The last model of each time step, with its data, and the results of all."""
+    steps = [fold.problem.encoder.grid.step for fold in folds]
+    parts, results = [], []
+    for fold, checkpoints in zip(folds, checkpoints_of(folder, steps), strict=True):
+        model, found = _run_fold(fold, limits, schedule, checkpoints)
+        parts.append(Part(model, fold.dataset))
+        results.append(found)
+    joined = Results.joined(results, steps)
+    tell_suspects(joined.suspects)
+    return parts, joined
 
-    Returns the last model, its fold, and the results of all folds.
-    """
-    spans = (first.origins - first.origins[0]) // (refit_every or len(first.dataset.panel.times))
-    times, fold, parts, histories = first.dataset.panel.times, first, [], []
-    # Later folds keep the first one's step and variables, so that their forecasts line up.
-    encoder = first.problem.encoder
+
+def _run_fold(
+    fold: Fold, limits: Mapping[Variable, Limit], schedule: Schedule, folder: Path | None
+) -> tuple[Model, Results]:
+    """With `refit_every`, a new model is fitted at the first origin of each span of that many steps."""
+    problem, dataset, tables, histories = fold.problem, fold.dataset, [], []
+    spans = (fold.origins - fold.origins[0]) // (schedule.refit_every or len(dataset.panel.times))
     for number, span in enumerate(np.unique(spans)):
-        origins = first.origins[spans == span]
-        if number:
-            past = table[table["time"] <= times[origins[0]]]
-            fold = replace(first, problem=Problem.of(past, first.problem.static, config, encoder))
-        fold = replace(fold, origins=origins)
-        checkpoints = folder / f"fold-{number}" if folder else None
-        model = fit_model(config, fold.problem, checkpoints, with_importance=span == spans[-1])
-        parts.append(_forecast_fold(model, fold))
-        histories.append(model.history.assign(fold=number) if refit_every else model.history)
-    tell_suspects(first.dataset)
-    forecasts, cells, warnings, intervals = (pd.concat(each, ignore_index=True) for each in zip(*parts, strict=True))
-    overlap = math.ceil(encoder.horizon / stride)
-    results = Results.of(
+        origins = fold.origins[spans == span]
+        if number:  # later fits keep the first one's step, variables and scaling, so that their forecasts line up
+            problem = Problem.on(dataset.panel.until(origins[0]), problem.static, problem.config, problem.encoder)
+        model = fit_model(problem, folder / f"fold-{number}" if folder else None, with_importance=span == spans[-1])
+        prediction = model.predict(dataset, origins)
+        observed = observations(prediction, dataset.panel)
+        tables.append(
+            (
+                forecast_table(prediction, model.config.quantiles, limits, observed=observed.values),
+                scored_cells(prediction, observed),
+                warning_cells(prediction, observed, limits, problem.dataset.panel),
+                interval_counts(prediction, observed),
+            )
+        )
+        histories.append(model.history.assign(fold=number) if schedule.refit_every else model.history)
+    forecasts, cells, warnings, intervals = (pd.concat(each, ignore_index=True) for each in zip(*tables, strict=True))
+    overlap = math.ceil(problem.encoder.horizon / schedule.stride)
+    return model, Results.of(
         forecasts,
         model,
-        first.dataset,
+        dataset,
         history=pd.concat(histories, ignore_index=True),
         metrics=score(cells, ["variable"], overlap),
         metrics_by_lead=score(cells, ["variable", "lead"], overlap),
         metrics_by_station=score(cells, ["variable", "station"], overlap),
-        metrics_by_group=score_groups(cells, first.problem.static, overlap),
+        metrics_by_group=score_groups(cells, problem.static, overlap),
         intervals=score_intervals(intervals),
         warning_scores=score_warnings(warnings) if len(warnings) else warnings,
-    )
-    return model, fold, results
-
-
-def _forecast_fold(model: Model, fold: Fold) -> tuple[pd.DataFrame, ...]:
-    """The forecasts, the cells to score, the cells to score warnings on, and the counts inside intervals."""
-    dataset, limits = fold.dataset, model.limits
-    prediction = model.predict(dataset, fold.origins)
-    return (
-        forecast_table(prediction, model, observed=observed(prediction, dataset)),
-        scored_cells(prediction, dataset),
-        warning_cells(prediction, dataset, limits, int(fold.origins[0]) + 1) if limits else pd.DataFrame(),
-        interval_counts(prediction, dataset),
     )
 
 

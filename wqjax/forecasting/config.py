@@ -1,11 +1,15 @@
 """Every setting of a forecast. docs/settings.md says what each does."""
 
 import difflib
+import math
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from wqjax.baselines import BASELINES, NAIVE
+from wqjax.data.grid import DAY, MONTH, WEEK, Grid, parse_step
+from wqjax.errors import InputError
 from wqjax.features.scaling import Method
 from wqjax.features.windows import Framing
 from wqjax.models.sharing import SHARING
@@ -38,6 +42,17 @@ def _known_tower(name: str) -> str:
     return name
 
 
+def _steps_or_duration(given: Any) -> Any:
+    if isinstance(given, str) and not given.strip().isdecimal():
+        with suppress(InputError):
+            parse_step(given)
+            return given.strip()
+    elif isinstance(given, str | int | float) and float(given) % 1 == 0 and 1 <= float(given) <= MAX_HORIZON:
+        return int(given)
+    raise ValueError(f"give a whole number of steps from 1 to {MAX_HORIZON:,}, or a duration such as 12h, 7D or 3M")
+
+
+Horizon = Annotated[int | str, BeforeValidator(_steps_or_duration)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Count = Annotated[int, Field(ge=1)]
 Depth = Annotated[int, Field(ge=1, le=32)]
@@ -107,18 +122,36 @@ class TrainingSettings(Settings):
 
 class ForecastConfig(Settings):
     model: Annotated[str, AfterValidator(_known_model)] = "gated-hidden:mlp"
-    horizon: int | None = Field(None, ge=1, le=MAX_HORIZON)
+    horizon: Horizon | None = None
     step: str | None = None
     targets: Names = ()
     seed: int = Field(0, ge=0)
     quantiles: Levels = USUAL_QUANTILES
     limits: Names = ()
+    limits_on: Literal["readings", "means"] = "readings"
     water_body: Literal["river", "lake"] = "river"
     shrink: bool = True
     inputs: InputSettings = InputSettings()
     network: NetworkSettings = NetworkSettings()
     training: TrainingSettings = TrainingSettings()
     baseline: dict[str, Any] = Field(default_factory=dict)
+
+    def steps_ahead(self, grid: Grid) -> int:
+        """The horizon on a grid. By default it is a day of sub-daily steps, a week of days, four weeks or 3 months."""
+        if isinstance(self.horizon, int):
+            return self.horizon
+        if self.horizon is None:
+            if grid.seconds < DAY:
+                return min(DAY // grid.seconds, 48)
+            return max(1, (WEEK if grid.seconds < WEEK else 3 * MONTH if grid.months else 4 * WEEK) // grid.seconds)
+        exact = parse_step(self.horizon) / grid.seconds
+        steps = max(1, math.ceil(exact - 0.05 * bool(grid.months)))  # 31 days are one month
+        if steps > MAX_HORIZON:
+            raise InputError(
+                f"{self.horizon} is {steps:,} steps of {grid.step}, and the most is {MAX_HORIZON:,}. "
+                "Give a shorter --horizon or a longer --step."
+            )
+        return steps
 
     @property
     def local(self) -> bool:

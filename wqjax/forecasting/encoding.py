@@ -1,6 +1,7 @@
 """From a tidy table to the timeline that models read, by rules that are learned from training rows alone."""
 
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ import pandas as pd
 from jaxtyping import Bool, Float
 
 from wqjax.data import Grid, Panel, Variable, build_panel, describe_variables, find_variable, infer_grid
-from wqjax.data.cleaning import find_faults, list_suspects
-from wqjax.data.grid import DAY, MONTH, WEEK
+from wqjax.data.grid import DAY
+from wqjax.data.quality import unconfirmed_extremes
 from wqjax.engine.memory import require_memory
 from wqjax.errors import InputError
 from wqjax.features import gappy
@@ -28,13 +29,12 @@ class Dataset:
     """Data as one model sees it.
 
     Attributes:
-        panel: The targets, then the covariates, in their own units and without sensor faults.
-        present: Where a target has a reading, even a faulty one.
+        panel: The targets, then the covariates, in their own units.
+        present: Where a target has a reading, even one that was dropped.
     """
 
     panel: Panel
     present: Bool[np.ndarray, "time station task"]
-    suspects: pd.DataFrame
     timeline: Timeline
 
     @property
@@ -75,10 +75,10 @@ class Encoder:
     static_features: StaticFeatures
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, static: pd.DataFrame, config: ForecastConfig) -> "tuple[Encoder, Dataset]":
-        inputs, grid = config.inputs, infer_grid(table, config.step)
-        targets, past, future = _roles(describe_variables(table), config)
-        panel, present, suspects = _cleaned(table, grid, [*targets, *past, *future], inputs.remove_faults)
+    def fit(cls, panel: Panel, static: pd.DataFrame, config: ForecastConfig) -> "Encoder":
+        """From the training steps of a `panel_for` these settings."""
+        inputs, grid, panel = config.inputs, panel.grid, panel.without_extremes()
+        targets, past, future = roles(panel.variables, config)
         usual_range = _usual_range(panel.values, inputs.outlier_deviations)
         values = _within(panel.values, usual_range)
         if inputs.select:
@@ -86,17 +86,17 @@ class Encoder:
             flat = pd.DataFrame(values[..., : len(names)].reshape(-1, len(names)), columns=names, dtype=float)
             ranking = rank_inputs(flat, inputs.select.information, inputs.select.threshold)
             chosen = set(ranking["input"][ranking["selected"] & ranking["target"].isin(names[: len(targets)])])
-            selected = {
-                "inputs.past": [each.name for each in past if each.name in chosen],
-                "inputs.select": None,
-            }
-            return cls.fit(table, static, ForecastConfig.resolve(config, selected))
-        encoder = cls(
+            past = [each for each in past if each.name in chosen]
+            selected = ForecastConfig.resolve(
+                config, {"inputs.past": [each.name for each in past], "inputs.select": None}
+            )
+            return cls.fit(panel.of_variables((*targets, *past, *future)), static, selected)
+        return cls(
             grid=grid,
             variables=panel.variables,
             tasks=len(targets),
             known=len(future),
-            horizon=config.horizon or _usual_horizon(grid),
+            horizon=config.steps_ahead(grid),
             local=config.local,
             remove_faults=inputs.remove_faults,
             calendar=Cycle.of(grid.seconds).daily or len(panel.times) * grid.seconds >= YEAR,
@@ -104,22 +104,28 @@ class Encoder:
             scaling=Scaling.fit(values, "local" if config.local else inputs.scaling),
             static_features=StaticFeatures.fit(static, panel.stations),
         )
-        return encoder, encoder._dataset(panel, present, suspects, static)
 
     @property
     def names(self) -> list[str]:
         return [variable.name for variable in self.variables]
 
-    def encode(self, table: pd.DataFrame, static: pd.DataFrame) -> Dataset:
-        return self._dataset(*_cleaned(table, self.grid, list(self.variables), self.remove_faults), static)
+    @property
+    def targets(self) -> tuple[Variable, ...]:
+        return self.variables[: self.tasks]
 
-    def _dataset(self, panel: Panel, present: np.ndarray, suspects: pd.DataFrame, static: pd.DataFrame) -> Dataset:
-        if not present[..., : self.tasks].any():
+    def panel(self, table: pd.DataFrame) -> Panel:
+        return _panel(table, self.grid, self.variables, self.remove_faults)
+
+    def encode(self, panel: Panel, static: pd.DataFrame) -> Dataset:
+        panel = panel.of_variables(self.variables)
+        present = (panel.mask | (panel.flags > 0))[..., : self.tasks]
+        if not present.any():
             names = ", ".join(self.names[: self.tasks])
             raise InputError(f"The data has none of the model's variables: {names}. Name its columns alike.")
         cycle = Cycle.of(self.grid.seconds)
         elapsed = (panel.times - pd.Timestamp("1970")).total_seconds().to_numpy() / (DAY if cycle.daily else YEAR)
-        reported = self.scaling.transform(_within(panel.values, self.usual_range))
+        believed = panel.without(unconfirmed_extremes(panel.flags)).values
+        reported = self.scaling.transform(_within(believed, self.usual_range))
         series = _within_bounds(reported, panel.censored)
         timeline = Timeline(
             series=series,
@@ -133,7 +139,7 @@ class Encoder:
             known=self.known,
             local=self.local,
         )
-        return Dataset(panel, present[..., : self.tasks], suspects, timeline)
+        return Dataset(panel, present, timeline)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"grid": self.grid.to_dict(), "scaling": self.scaling.to_dict()}
@@ -149,7 +155,16 @@ class Encoder:
         return cls(**content | parts)
 
 
-def _roles(variables: tuple[Variable, ...], config: ForecastConfig) -> list[list[Variable]]:
+def panel_for(table: pd.DataFrame, config: ForecastConfig, past: pd.DataFrame) -> Panel:
+    """The table with the variables of its `past`, the rows to train on, at the step of the targets there."""
+    targets, *covariates = roles(variables := describe_variables(past), config)
+    if len(targets) < len(variables):
+        past = past[past["variable"].isin([each.name for each in targets])]
+    grid = infer_grid(past, config.step)
+    return _panel(table, grid, [*targets, *covariates[0], *covariates[1]], config.inputs.remove_faults)
+
+
+def roles(variables: Sequence[Variable], config: ForecastConfig) -> list[list[Variable]]:
     """The targets, the past-only covariates and the covariates known in advance."""
 
     def named(names: tuple[str, ...]) -> list[Variable]:
@@ -167,16 +182,12 @@ def _roles(variables: tuple[Variable, ...], config: ForecastConfig) -> list[list
     return [targets, past, future]
 
 
-def _cleaned(
-    table: pd.DataFrame, grid: Grid, variables: list[Variable], remove_faults: bool
-) -> tuple[Panel, Bool[np.ndarray, "time station variable"], pd.DataFrame]:
-    panel = build_panel(table, grid, variables)
+def _panel(table: pd.DataFrame, grid: Grid, variables: Sequence[Variable], remove_faults: bool) -> Panel:
+    panel = build_panel(table, grid, variables, check=remove_faults)
     size = " × ".join(f"{length:,}" for length in panel.values.shape)
     cure = "Give a longer --step, or fewer stations or --targets."
     require_memory(BYTES_PER_CELL * panel.values.size, f"A grid of {size} steps, stations and variables", cure)
-    faults = find_faults(panel) if remove_faults else np.zeros(panel.values.shape, np.int8)
-    sound = np.where(faults == 0, panel.values, np.nan) if faults.any() else panel.values
-    return replace(panel, values=sound), panel.mask, list_suspects(panel, faults)
+    return panel
 
 
 def _usual_range(values: Float[np.ndarray, "*cell series"], deviations: float | None) -> list[list[float]] | None:
@@ -204,10 +215,3 @@ def _within_bounds(
     latest = gappy.latest_step(~np.isnan(values) & (censored == 0))
     measured = np.where(latest < 0, np.nan, np.take_along_axis(values, latest.clip(0), axis=0))
     return np.where((measured - values) * censored > 0, measured, values)
-
-
-def _usual_horizon(grid: Grid) -> int:
-    """A day of sub-daily steps, a week of days, four weeks or three months."""
-    if grid.seconds < DAY:
-        return min(DAY // grid.seconds, 48)
-    return max(1, (WEEK if grid.seconds < WEEK else 4 * WEEK if not grid.months else 3 * MONTH) // grid.seconds)

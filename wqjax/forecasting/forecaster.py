@@ -1,7 +1,7 @@
 """The forecaster that Python users hold: fit, predict, save, load."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -9,15 +9,18 @@ from typing import Any, Self
 import pandas as pd
 
 from wqjax.baselines import BASELINES
+from wqjax.data import describe_variables
 from wqjax.errors import InputError
-from wqjax.forecasting.adaptation import adapted
+from wqjax.forecasting.adaptation import adapted, in_phase, with_unit_doubts
 from wqjax.forecasting.config import ForecastConfig
-from wqjax.forecasting.encoding import Dataset
-from wqjax.forecasting.model import Model, Problem, fit_models
-from wqjax.forecasting.outlook import forecast_table, look_ahead
-from wqjax.forecasting.prediction import Prediction
+from wqjax.forecasting.encoding import roles
+from wqjax.forecasting.model import Model, Problem, fit_models, targets_of
+from wqjax.forecasting.outlook import Outlook, Part, forecast_table
+from wqjax.forecasting.results import without_unused_bounds
 from wqjax.forecasting.static import read_static
-from wqjax.forecasting.store import load_model, save_alone
+from wqjax.forecasting.steps import set_aside_misdated, split_for, split_to_fit, with_towers_of
+from wqjax.forecasting.store import Fitted, load_models, save_alone
+from wqjax.forecasting.warning.limits import limits_for
 from wqjax.reading import read_observations
 from wqjax.text import counted
 
@@ -26,7 +29,7 @@ log = logging.getLogger("wqjax")
 ConfigSource = ForecastConfig | Mapping[str, Any] | str | Path | None
 StaticSource = pd.DataFrame | str | Path | None
 # What may change after fitting.
-OUTPUT_SETTINGS = {"quantiles", "limits", "water_body"}
+OUTPUT_SETTINGS = {"quantiles", "limits", "limits_on", "water_body"}
 
 
 class Forecaster:
@@ -42,62 +45,116 @@ class Forecaster:
 
     def __init__(self, config: ConfigSource = None, **settings: Any) -> None:
         self.config = ForecastConfig.resolve(config, settings)
-        self._fitted: tuple[Model, Prediction] | None = None
+        self._fitted: Fitted = []
 
     def fit(self, table: Any, *, static: StaticSource = None) -> Self:
         """`table` is a wide, long or tidy DataFrame, or files. `static` has a row for each station."""
-        facts = station_facts(self.config, static)
-        return self._fit(Problem.of(read_observations(table).table, facts, self.config), None)
+        return self._fit(table, station_facts(self.config, static), ())
 
     def fine_tune(self, table: Any, *, static: StaticSource = None) -> Self:
-        """Train on `table` from the present weights, with the same variables, step and scaling."""
-        model = self.model
-        facts = model.static if static is None else read_static(static)
-        return self._fit(Problem.of(read_observations(table).table, facts, self.config, model.encoder), model)
+        """Train on `table` from the present weights, with the same variables, steps and scaling."""
+        return self._fit(table, self.model.static if static is None else read_static(static), self.models)
 
     def predict(self, table: Any = None, *, static: StaticSource = None, **settings: Any) -> pd.DataFrame:
         """Forecast from the end of `table`, or of the training data. `settings` may set `limits` and `quantiles`."""
-        if table is None:
-            return forecast_table(self._require_fit()[1], with_outputs(self.model, static, settings))
-        return look_ahead(*applied(self.model, table, static, settings))[1].forecasts
+        if table is not None:
+            return self.outlook(table, static, settings).results().forecasts
+        config = _with_outputs(self.model, static, settings).config
+        limits = limits_for(config, targets_of(self.models))
+        tables = [forecast_table(latest, config.quantiles, limits) for _, latest in self._fitted]
+        return without_unused_bounds(pd.concat(tables, ignore_index=True))
+
+    def outlook(self, source: Any, static: StaticSource, settings: Mapping[str, Any]) -> Outlook:
+        """The models in the terms of new data, with that data as they read it."""
+        table = read_observations(source).table
+        models = [_with_outputs(each, static, settings) for each in adapted(self.models, describe_variables(table))]
+        targets, stations = targets_of(models), set(table["station"].unique())
+        trained = {latest.stations[each] for _, latest in self._fitted for each in latest.station}
+        # If this is the network that was trained on, a station that has dropped out of it needs a verdict too.
+        same_network = 2 * len(trained & stations) > len(trained)
+        table, present, misdated = set_aside_misdated(table, targets)
+        parts = []
+        for model, rows in zip(models, split_for(table, [each.encoder for each in models]), strict=True):
+            if rows.empty:
+                continue
+            phased = in_phase(model, rows)
+            dataset = phased.encoder.encode(phased.encoder.panel(rows), model.static)
+            if (steps := dataset.last_step + 1) < model.config.inputs.window:
+                log.warning(
+                    "The data covers only %s, and a model keeps no history. Add the earlier files.",
+                    counted(steps, "step"),
+                )
+            parts.append(Part(phased, with_unit_doubts(dataset) if same_network else dataset))
+        stations |= trained if same_network else set()
+        return Outlook(models[0].config, parts, targets, sorted(stations), present, misdated)
+
+    @property
+    def models(self) -> list[Model]:
+        """One for each time step, starting with the step that most series have."""
+        if not self._fitted:
+            raise InputError("This Forecaster has no model yet. Call fit(table) first.")
+        return [model for model, _ in self._fitted]
 
     @property
     def model(self) -> Model:
-        return self._require_fit()[0]
+        return self.models[0]
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that `wqjax.load` and `wqjax predict` open."""
-        save_alone(*self._require_fit(), Path(path), overwrite)
+        save_alone(self.models, [latest for _, latest in self._fitted], Path(path), overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        model, latest = load_model(Path(path))
-        forecaster = cls(model.config)
-        forecaster._fitted = model, latest
+        fitted = load_models(Path(path))
+        forecaster = cls(fitted[0][0].config)
+        forecaster._fitted = fitted
         return forecaster
 
-    def _fit(self, problem: Problem, start: Model | None) -> Self:
-        model = fit_model(self.config, problem, None, start)
-        self._fitted = model, look_ahead(model, problem.dataset)[0]
+    def _fit(self, source: Any, static: pd.DataFrame, start: Sequence[Model]) -> Self:
+        outlook = prepare_fit(read_observations(source).table, static, self.config, start)(None)
+        self._fitted = list(zip(outlook.models, outlook.predictions, strict=True))
         return self
-
-    def _require_fit(self) -> tuple[Model, Prediction]:
-        if self._fitted is None:
-            raise InputError("This Forecaster has no model yet. Call fit(table) first.")
-        return self._fitted
 
 
 def station_facts(config: ForecastConfig, static: StaticSource) -> pd.DataFrame:
     return read_static(config.inputs.static if static is None else static)
 
 
-def fit_model(
-    config: ForecastConfig,
-    problem: Problem,
-    folder: Path | None,
-    start: Model | None = None,
-    with_importance: bool = True,
-) -> Model:
+def prepare_fit(
+    table: pd.DataFrame, static: pd.DataFrame, config: ForecastConfig, start: Sequence[Model]
+) -> Callable[[Path | None], Outlook]:
+    """Refuses what cannot be fitted. The function that it returns fits, given a folder for checkpoints."""
+    targets = targets_of(start) or roles(describe_variables(table), config)[0]
+    limits_for(config, targets)
+    stations = sorted(table["station"].unique())
+    table, present, misdated = set_aside_misdated(table, targets)
+    plans: list[tuple[Problem, Model | None]] = []
+    if not start:
+        plans += [(Problem.of(rows, static, settings), None) for rows, settings in split_to_fit(table, config, table)]
+    for model, rows in zip(start, split_for(table, [each.encoder for each in start]) if start else (), strict=True):
+        if rows.empty:
+            log.warning("The data has no series at the step %s, so that model is left out.", model.encoder.grid.step)
+        else:
+            settings = with_towers_of(config, targets, model.encoder.targets)
+            plans.append((Problem.of(rows, static, settings, model.encoder), model))
+
+    def fit(folder: Path | None) -> Outlook:
+        folders = checkpoints_of(folder, [problem.encoder.grid.step for problem, _ in plans])
+        parts = [
+            Part(replace(fit_model(problem, checkpoints, earlier), config=config), problem.dataset)
+            for (problem, earlier), checkpoints in zip(plans, folders, strict=True)
+        ]
+        return Outlook(config, parts, targets_of([part.model for part in parts]), stations, present, misdated)
+
+    return fit
+
+
+def checkpoints_of(folder: Path | None, steps: Sequence[str]) -> list[Path | None]:
+    return [folder, *(folder and folder / f"every-{step}" for step in steps[1:])]
+
+
+def fit_model(problem: Problem, folder: Path | None, start: Model | None = None, with_importance: bool = True) -> Model:
+    config = problem.config
     encoder, names = problem.encoder, problem.encoder.names
     covariates = f"; covariates: {', '.join(names[encoder.tasks :])}" if len(names) > encoder.tasks else ""
     targets = counted(encoder.tasks, "variable")
@@ -117,20 +174,7 @@ def fit_model(
     return model
 
 
-def applied(model: Model, source: Any, static: StaticSource, settings: Mapping[str, Any]) -> tuple[Model, Dataset]:
-    """A fitted model in the terms of new data, and that data as it reads it."""
-    table = read_observations(source).table
-    model = with_outputs(adapted(model, table), static, settings)
-    dataset = model.encoder.encode(table, model.static)
-    if (steps := dataset.last_step + 1) < model.config.inputs.window:
-        log.warning(
-            "The data covers only %s, and a model keeps no history. Add the earlier files for better forecasts.",
-            counted(steps, "step"),
-        )
-    return model, dataset
-
-
-def with_outputs(model: Model, static: StaticSource, settings: Mapping[str, Any]) -> Model:
+def _with_outputs(model: Model, static: StaticSource, settings: Mapping[str, Any]) -> Model:
     """The model with other limits or quantiles, and with the facts of new stations."""
     if fixed := set(settings) - OUTPUT_SETTINGS:
         raise InputError(f"{min(fixed)} is fixed when a model is fitted. Only {sorted(OUTPUT_SETTINGS)} can change.")

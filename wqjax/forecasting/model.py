@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +13,23 @@ from wqjax.baselines import BASELINES, LEARNED, NAIVE, Fit, Predictor
 from wqjax.baselines.naive import Naive
 from wqjax.baselines.regressors import check_settings
 from wqjax.baselines.tabular import Tabular, fit_tabular
+from wqjax.data import Panel, Variable
 from wqjax.features.seasons import Cycle
 from wqjax.features.summaries import LOOK_BACK
 from wqjax.features.training_set import TrainingSet, examples_within
 from wqjax.features.windows import Examples
 from wqjax.forecasting.calibration.conformal import Calibration
 from wqjax.forecasting.config import ForecastConfig
-from wqjax.forecasting.encoding import Dataset, Encoder
+from wqjax.forecasting.encoding import Dataset, Encoder, panel_for
 from wqjax.forecasting.prediction import Prediction
-from wqjax.forecasting.scoring.evaluation import scored_cells
+from wqjax.forecasting.scoring.evaluation import observations, scored_cells
 from wqjax.forecasting.scoring.metrics import score
 from wqjax.forecasting.training.design import require_room
 from wqjax.forecasting.training.ensemble import Ensemble
 from wqjax.forecasting.training.explanation import gate_weights, permutation_importance
 from wqjax.forecasting.training.fitting import fit_ensembles
-from wqjax.forecasting.warning.limits import Limit, resolve_limits
-from wqjax.forecasting.warning.recent import Recent
+from wqjax.forecasting.warning.doubts import doubts_at
+from wqjax.forecasting.warning.readings import Readings
 
 PREDICTION_BYTES = 200 * 2**20
 
@@ -38,6 +38,7 @@ PREDICTION_BYTES = 200 * 2**20
 class Problem:
     """Training rows that have been checked and encoded: all that can be refused has been, and nothing is fitted."""
 
+    config: ForecastConfig
     encoder: Encoder
     static: pd.DataFrame
     dataset: Dataset
@@ -48,9 +49,16 @@ class Problem:
         cls, table: pd.DataFrame, static: pd.DataFrame, config: ForecastConfig, encoder: Encoder | None = None
     ) -> "Problem":
         """With an `encoder`, as in fine-tuning, nothing about the data's shape is learned again."""
-        encoder, dataset = (encoder, encoder.encode(table, static)) if encoder else Encoder.fit(table, static, config)
-        resolve_limits(config.limits, dataset.targets, config.water_body)
-        problem = cls(encoder, static, dataset, TrainingSet.of(dataset.timeline, config.training.validation))
+        return cls.on(encoder.panel(table) if encoder else panel_for(table, config, table), static, config, encoder)
+
+    @classmethod
+    def on(
+        cls, panel: Panel, static: pd.DataFrame, config: ForecastConfig, encoder: Encoder | None = None
+    ) -> "Problem":
+        encoder = encoder or Encoder.fit(panel, static, config)
+        dataset, ordinary = encoder.encode(panel, static), panel.without_extremes()
+        timeline = (dataset if ordinary is panel else encoder.encode(ordinary, static)).timeline
+        problem = cls(config, encoder, static, dataset, TrainingSet.of(timeline, config.training.validation))
         problem.check(config)
         return problem
 
@@ -82,11 +90,6 @@ class Model:
     importance: pd.DataFrame = field(default_factory=pd.DataFrame)
     windows_trained: int = 0
 
-    @cached_property
-    def limits(self) -> dict[int, Limit]:
-        targets = self.encoder.variables[: self.encoder.tasks]
-        return resolve_limits(self.config.limits, targets, self.config.water_body)
-
     def predict(self, dataset: Dataset, origins: Int[np.ndarray, " origin"]) -> Prediction:
         """Forecast every reporting series from each of `origins`, which are steps of the dataset."""
         recent = (origins[:, None] - np.arange(LOOK_BACK)).clip(0)
@@ -104,6 +107,11 @@ class Model:
     def in_own_units(self, knots: np.ndarray, examples: Examples, rows: np.ndarray) -> np.ndarray:
         anchor, scale = (each[rows, : examples.tasks, None, None] for each in (examples.anchor, examples.scale))
         return self.encoder.scaling.restore(anchor + scale * self.calibration.apply(knots))
+
+
+def targets_of(models: Sequence[Model | Problem]) -> list[Variable]:
+    """What any of the models of a forecaster's time steps forecasts."""
+    return list({each.name: each for model in models for each in model.encoder.targets}.values())
 
 
 def fit_models(
@@ -179,14 +187,14 @@ def _calibrated(model: Model, problem: Problem, held_out: np.ndarray | None) -> 
     forecasts = _prediction(
         problem.dataset, training.time[rows], training.station[rows], examples.weight[rows] > 0, knots
     )
-    return replace(model, validation=score(scored_cells(forecasts, problem.dataset), ["variable"], encoder.horizon))
+    cells = scored_cells(forecasts, observations(forecasts, problem.dataset.panel.without_extremes()))
+    return replace(model, validation=score(cells, ["variable"], encoder.horizon))
 
 
 def _prediction(
     dataset: Dataset, time: np.ndarray, station: np.ndarray, reporting: np.ndarray, knots: np.ndarray
 ) -> Prediction:
-    panel = dataset.panel
-    recent = Recent.of(panel, time, station, len(dataset.targets))
-    return Prediction(
-        panel.grid, panel.stations, dataset.targets, dataset.first_index + time, station, reporting, knots, recent
-    )
+    panel, targets = dataset.panel, dataset.targets
+    recent = Readings.at(panel, time[:, None] - np.arange(LOOK_BACK), station, len(targets))
+    doubts, origin = doubts_at(panel, time, station, len(targets)), dataset.first_index + time
+    return Prediction(panel.grid, panel.stations, targets, origin, station, reporting, knots, recent, doubts)

@@ -1,20 +1,27 @@
-"""Forecasts from the end of the data, with the series that could not be forecast."""
+"""Forecasts from the end of the data, with a verdict on every station and limit."""
 
 import logging
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool
 
+from wqjax.data import Variable, quality
+from wqjax.data.grid import DAY
 from wqjax.errors import InputError
 from wqjax.features import gappy
 from wqjax.features.summaries import LOOK_BACK
+from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.encoding import Dataset
 from wqjax.forecasting.model import Model
 from wqjax.forecasting.prediction import Prediction
 from wqjax.forecasting.results import Results
-from wqjax.forecasting.warning.limits import breach_chances, likely_classes, names_a_class, risks, unsettled
+from wqjax.forecasting.warning.doubts import MISDATED, doubts_at
+from wqjax.forecasting.warning.limits import Limit, breach_chances, likely_classes, limits_for, names_a_class
+from wqjax.forecasting.warning.verdict import risk_table
 from wqjax.text import counted, some_of, time_text
 
 log = logging.getLogger("wqjax")
@@ -22,71 +29,123 @@ log = logging.getLogger("wqjax")
 MOST_NAMED = 200
 
 
-def forecast_table(prediction: Prediction, model: Model, **columns: np.ndarray) -> pd.DataFrame:
-    config, limits = model.config, model.limits
+class Part(NamedTuple):
+    """The model of one time step, and its series."""
+
+    model: Model
+    dataset: Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """What the models of all time steps expect.
+
+    Attributes:
+        targets: What the models forecast, even where the data lacks it.
+        stations: All that need a verdict.
+        present: The time of the newest reading of any target.
+        misdated: Stations whose last rows were set aside for their date.
+    """
+
+    config: ForecastConfig
+    parts: Sequence[Part]
+    targets: Sequence[Variable]
+    stations: Sequence[str]
+    present: pd.Timestamp
+    misdated: Sequence[str]
+
+    @property
+    def models(self) -> list[Model]:
+        return [part.model for part in self.parts]
+
+    @cached_property
+    def limits(self) -> dict[Variable, Limit]:
+        return limits_for(self.config, self.targets)
+
+    @cached_property
+    def predictions(self) -> list[Prediction]:
+        predictions = [self._predict(*part) for part in self.parts]
+        if not any(each.reporting.any() for each in predictions):
+            raise InputError(f"Every reading of the last {LOOK_BACK} steps is a fault. `wqjax inspect` lists them.")
+        return predictions
+
+    def results(self) -> Results:
+        config, graded, by_step = self.config, names_a_class(self.config.limits), []
+        for (model, dataset), prediction in zip(self.parts, self.predictions, strict=True):
+            by_step.append(
+                Results.of(
+                    forecast_table(prediction, config.quantiles, self.limits),
+                    model,
+                    dataset,
+                    left_out=_left_out(dataset, prediction),
+                    classes=likely_classes(prediction, config, self.targets) if graded else pd.DataFrame(),
+                )
+            )
+        results = Results.joined(by_step, [each.grid.step for each in self.predictions])
+        self._tell(results)
+        return replace(results, risks=risk_table(self.predictions, self.limits, self.stations, results.data_coverage))
+
+    def _predict(self, model: Model, dataset: Dataset) -> Prediction:
+        panel, tasks, last = dataset.panel, len(dataset.targets), dataset.last_step
+        _tell_of_covariates(dataset)
+        lag = max(0, (self.present - panel.times[last]).total_seconds())
+        # A sensor that sends nothing but faults has stopped, as has a whole part that ended long before the others.
+        believed = panel.mask & ~quality.unconfirmed_extremes(panel.flags)
+        running = believed[..., :tasks] & (lag < LOOK_BACK * max(panel.grid.seconds, DAY))
+        prediction = model.predict(replace(dataset, present=running), np.array([last]))
+        doubts = doubts_at(panel, np.full(len(prediction.station), last), prediction.station, tasks, lag)
+        doubts[np.isin(np.array(panel.stations)[prediction.station], self.misdated)] |= MISDATED
+        return replace(prediction, doubts=doubts)
+
+    def _tell(self, results: Results) -> None:
+        forecasts, left_out = results.forecasts, results.left_out
+        tell_suspects(results.suspects)
+        stations = set(forecasts["station"])
+        span = f"{time_text(forecasts['time'].min())} to {time_text(forecasts['time'].max())}"
+        log.info("Forecast %s, %s.", counted(len(stations), "station"), span)
+        reason = f"no usable reading in the last {LOOK_BACK} steps"
+        if stopped := sorted(set(self.stations) - stations):
+            log.info("Left out %s with %s: %s", counted(len(stopped), "station"), reason, some_of(stopped, MOST_NAMED))
+        if len(partly := left_out[left_out["station"].isin(stations)]):
+            names = list(partly["variable"] + " at " + partly["station"])
+            log.info("Left out %d other series with %s: %s", len(names), reason, some_of(names, 8))
+        trained = [*self.targets, *(each for part in self.parts for each in part.model.encoder.variables)]
+        if absent := sorted({each.name for each in trained} - set(results.data_coverage["variable"])):
+            log.warning("The data has no usable %s, which the model was trained with.", ", ".join(absent))
+
+
+def forecast_table(
+    prediction: Prediction, quantiles: Sequence[float], limits: Mapping[Variable, Limit], **columns: np.ndarray
+) -> pd.DataFrame:
     chances = {"p_breach": breach_chances(prediction, limits)} if limits else {}
-    return prediction.table(config.quantiles, **chances, **columns)
+    return prediction.table(quantiles, **chances, **columns, **prediction.censoring()).astype({"censored": "str"})
 
 
-def look_ahead(model: Model, dataset: Dataset) -> tuple[Prediction, Results]:
-    config, sound = model.config, dataset.panel.mask[..., : model.encoder.tasks]
-    # A sensor that sends nothing but faults has stopped, and must not be forecast as if all were well.
-    last = dataset.last_step
-    if not sound[max(0, last + 1 - LOOK_BACK) : last + 1].any():
-        raise InputError(f"Every reading of the last {LOOK_BACK} steps is a sensor fault. `wqjax inspect` lists them.")
-    prediction = model.predict(replace(dataset, present=sound), np.array([last]))
-    forecasts, limits = forecast_table(prediction, model), model.limits
-    left_out = _left_out(dataset, sound[: last + 1])
-    _tell(dataset, forecasts, left_out)
-    if limits:
-        for name, series in unsettled(forecasts, dataset.targets, limits).groupby("variable"):
-            reason = "its readings are mostly < or > bounds that do not settle the limit"
-            log.warning("No p_breach for %s at %s: %s.", name, counted(len(series), "station"), reason)
-    return prediction, Results.of(
-        forecasts,
-        model,
-        dataset,
-        left_out=left_out,
-        risks=risks(forecasts, dataset.targets, limits) if limits else pd.DataFrame(),
-        classes=likely_classes(prediction, config.water_body) if names_a_class(config.limits) else pd.DataFrame(),
-    )
-
-
-def tell_suspects(dataset: Dataset) -> None:
-    if len(suspects := dataset.suspects):
+def tell_suspects(suspects: pd.DataFrame) -> None:
+    if len(suspects):
         worst = suspects.iloc[int(suspects["value"].abs().argmax())]
         example = f"{worst['variable']} = {worst['value']:g} at {worst['station']}, {time_text(worst['time'])}"
-        log.info("Set aside %s, such as %s.", counted(len(suspects), "suspect value"), example)
+        dropped = (suspects["treatment"] == "dropped").sum()
+        log.info("Found %s, such as %s, and dropped %d.", counted(len(suspects), "suspect value"), example, dropped)
 
 
-def _left_out(dataset: Dataset, sound: Bool[np.ndarray, "time station task"]) -> pd.DataFrame:
+def _left_out(dataset: Dataset, prediction: Prediction) -> pd.DataFrame:
     """Series that have stopped, and stations without a reading of any target."""
-    panel = dataset.panel
-    seen, measured = np.asarray(sound.any(axis=0)), np.asarray(dataset.present.any(axis=0))
-    age = np.where(seen, sound[::-1].argmax(axis=0), LOOK_BACK)
-    station, task = np.nonzero((age >= LOOK_BACK) & (measured | ~measured.any(axis=1, keepdims=True)))
+    panel, measured = dataset.panel, np.asarray(dataset.present.any(axis=0))
+    stopped = measured | ~measured.any(axis=1, keepdims=True)
+    stopped[prediction.station] &= ~prediction.reporting
+    station, task = np.nonzero(stopped)
+    usable = ~np.isnan(panel.values[::-1, station, task])
     columns = {
-        "station": np.array(panel.stations)[station],
-        "variable": np.array([variable.name for variable in dataset.targets])[task],
-        "last_reading": panel.times[(dataset.last_step - age[station, task]).clip(0)].where(seen[station, task]),
+        "station": pd.array(np.array(panel.stations)[station], dtype="str"),
+        "variable": pd.array(np.array([variable.name for variable in dataset.targets])[task], dtype="str"),
+        "last_reading": panel.times[::-1][usable.argmax(axis=0)].where(usable.any(axis=0)),
     }
     return pd.DataFrame(columns)
 
 
-def _tell(dataset: Dataset, forecasts: pd.DataFrame, left_out: pd.DataFrame) -> None:
+def _tell_of_covariates(dataset: Dataset) -> None:
     panel, timeline = dataset.panel, dataset.timeline
-    tell_suspects(dataset)
-    stations = set(forecasts["station"])
-    span = f"{time_text(forecasts['time'].min())} to {time_text(forecasts['time'].max())}"
-    log.info("Forecast %s, %s.", counted(len(stations), "station"), span)
-    reason = f"no sound reading in the last {LOOK_BACK} steps"
-    if stopped := sorted(set(panel.stations) - stations):
-        log.info("Left out %s with %s: %s", counted(len(stopped), "station"), reason, some_of(stopped, MOST_NAMED))
-    if len(partly := left_out[left_out["station"].isin(stations)]):
-        names = list(partly["variable"] + " at " + partly["station"])
-        log.info("Left out %d other series with %s: %s", len(names), reason, some_of(names, 8))
-    if absent := [panel.variables[column].name for column in np.flatnonzero(~panel.mask.any(axis=(0, 1)))]:
-        log.warning("The data has no usable %s, which the model was trained with.", ", ".join(absent))
     coming = panel.values[dataset.last_step + 1 :][: timeline.horizon]
     for column in range(len(panel.variables) - timeline.known, len(panel.variables)):
         if (given := int((gappy.count(coming[..., column]) > 0).sum())) < timeline.horizon:

@@ -1,5 +1,6 @@
 """The tables that a forecast or backtest gives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +9,9 @@ import pandas as pd
 from wqjax.forecasting.encoding import Dataset
 from wqjax.forecasting.model import Model
 from wqjax.storage.tables import Tables
+
+# Tables whose rows are about one model, and so name its `time_step` where there are several.
+BY_STEP = ("validation", "history", "gates", "importance", "metrics", "intervals", "warning_scores")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +38,29 @@ class Results(Tables):
     @classmethod
     def of(cls, forecasts: pd.DataFrame, model: Model, dataset: Dataset, **others: pd.DataFrame) -> "Results":
         of_model = {name: getattr(model, name) for name in ("validation", "history", "gates", "importance")}
-        return cls(forecasts, suspects=dataset.suspects, data_coverage=data_coverage(dataset), **of_model | others)
+        return cls(
+            forecasts, suspects=dataset.panel.suspects, data_coverage=data_coverage(dataset), **of_model | others
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Results"], steps: Sequence[str]) -> "Results":
+        """The results of each time step's model, together."""
+        tables = {}
+        for name in cls.files():
+            found = {step: table for step, part in zip(steps, parts, strict=True) if len(table := getattr(part, name))}
+            labelled = len(parts) > 1 and name.startswith(BY_STEP)
+            filled = [table.assign(time_step=step) if labelled else table for step, table in found.items()]
+            tables[name] = pd.concat(filled, ignore_index=True) if filled else getattr(parts[0], name)
+        # A covariate serves the models of all steps.
+        tables["suspects"] = tables["suspects"].drop_duplicates(ignore_index=True)
+        tables["data_coverage"] = tables["data_coverage"].drop_duplicates(["station", "variable"], ignore_index=True)
+        return cls(**tables | {"forecasts": without_unused_bounds(tables["forecasts"])})
+
+
+def without_unused_bounds(forecasts: pd.DataFrame) -> pd.DataFrame:
+    """Forecasts of data without non-detects have no columns for them."""
+    unused = forecasts["reporting_limit"].isna().all()
+    return forecasts.drop(columns=["censored", "reporting_limit"]) if unused else forecasts
 
 
 def data_coverage(dataset: Dataset) -> pd.DataFrame:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from wqjax.data import build_panel, find_variable, infer_grid
-from wqjax.data.cleaning import sound_values
 from wqjax.errors import InputError
 
 Information = Literal["cv", "entropy"]
@@ -64,12 +63,12 @@ def rank_inputs(values: pd.DataFrame, information: Information = "cv", threshold
 def rank_table(
     table: pd.DataFrame, target: str | None, information: Information, threshold: float, step: str | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The ranking of a tidy table without its sensor faults, and the part of it for `target`."""
+    """The ranking of a tidy table without its faults and extremes, and the part of it for `target`."""
     panel = build_panel(table, infer_grid(table, step))
     names = [variable.name for variable in panel.variables]
     if len(names) < 2:
         raise InputError(f"The data holds only {names[0]}, so there are no inputs to choose from.")
-    sound = sound_values(panel).reshape(-1, len(names))
+    sound = panel.without_extremes().values.reshape(-1, len(names))
     ranking = rank_inputs(pd.DataFrame(sound, columns=names, dtype=float), information, threshold)
     if target is None:
         return ranking, ranking

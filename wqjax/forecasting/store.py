@@ -1,5 +1,6 @@
 """What a forecaster keeps in the model format of `storage.models`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +11,27 @@ from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.encoding import Encoder
 from wqjax.forecasting.model import Model, load_predictor
 from wqjax.forecasting.prediction import Prediction
-from wqjax.forecasting.warning.recent import Recent
+from wqjax.forecasting.warning.readings import Readings
 from wqjax.storage.models import read_model, save_model_alone, write_model
 
 KIND = "forecaster"
-LATEST_FIELDS = ("stations", "origin", "station", "reporting", "knots")
+LATEST_FIELDS = ("stations", "origin", "station", "reporting", "knots", "doubts")
 TABLES = ("static", "validation", "history", "gates", "importance")
 
-
-def save_model(model: Model, latest: Prediction, run: Path) -> None:
-    """`latest` is the forecast from the end of the training data, which saves keeping that data."""
-    write_model(run, KIND, _to_dict(model, latest))
+# For each time step: its model, and its forecast from the end of the training data, which saves keeping that data.
+Fitted = list[tuple[Model, Prediction]]
 
 
-def save_alone(model: Model, latest: Prediction, run: Path, overwrite: bool) -> None:
-    save_model_alone(run, "forecast", KIND, _to_dict(model, latest), overwrite)
+def save_models(models: Sequence[Model], latest: Sequence[Prediction], run: Path) -> None:
+    write_model(run, KIND, {"parts": list(map(_to_dict, models, latest))})
 
 
-def load_model(run: Path) -> tuple[Model, Prediction]:
-    return read_model(run, KIND, _from_dict)
+def save_alone(models: Sequence[Model], latest: Sequence[Prediction], run: Path, overwrite: bool) -> None:
+    save_model_alone(run, "forecast", KIND, {"parts": list(map(_to_dict, models, latest))}, overwrite)
+
+
+def load_models(run: Path) -> Fitted:
+    return read_model(run, KIND, lambda stored: [_from_dict(part) for part in stored["parts"]])
 
 
 def _to_dict(model: Model, latest: Prediction) -> dict[str, Any]:
@@ -48,8 +51,8 @@ def _from_dict(stored: dict[str, Any]) -> tuple[Model, Prediction]:
     predictor = load_predictor(stored["predictor"], config, encoder)
     model = Model(config, encoder, predictor=predictor, calibration=Calibration(**stored["calibration"]), **tables)
     latest = stored["latest"]
-    latest |= {"stations": tuple(latest["stations"]), "recent": Recent(**latest["recent"])}
-    return model, Prediction(grid=encoder.grid, variables=encoder.variables[: encoder.tasks], **latest)
+    latest |= {"stations": tuple(latest["stations"]), "recent": Readings(**latest["recent"])}
+    return model, Prediction(grid=encoder.grid, variables=encoder.targets, **latest)
 
 
 def _as_json(table: pd.DataFrame) -> dict[str, Any]:

@@ -1,23 +1,30 @@
 """Forecasting and backtesting."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from wqjax.data import simulate
 from wqjax.errors import InputError
-from wqjax.forecasting.backtesting import USUAL_TEST_SHARE, Fold, parse_time, run_backtest, time_before_last
+from wqjax.forecasting.backtesting import (
+    USUAL_TEST_SHARE,
+    Schedule,
+    first_folds,
+    parse_time,
+    run_backtest,
+    time_before_last,
+)
 from wqjax.forecasting.config import ForecastConfig
-from wqjax.forecasting.forecaster import ConfigSource, StaticSource, fit_model, station_facts
-from wqjax.forecasting.model import Model, Problem
-from wqjax.forecasting.outlook import look_ahead
+from wqjax.forecasting.forecaster import ConfigSource, StaticSource, prepare_fit, station_facts
+from wqjax.forecasting.model import Model, targets_of
 from wqjax.forecasting.results import Results
-from wqjax.forecasting.store import load_model, save_model
+from wqjax.forecasting.store import load_models, save_models
+from wqjax.forecasting.warning.limits import limits_for
 from wqjax.jobs.folder import REPORT, Folder, Job, Writer, as_started, describe_run
 from wqjax.reading import read_observations
 from wqjax.storage.files import write_table
 from wqjax.storage.outputs import writing_outputs
-from wqjax.text import time_text
 
 log = logging.getLogger("wqjax")
 
@@ -36,7 +43,8 @@ def forecast(
     **settings: Any,
 ) -> Results:
     """Train on `source` and forecast past its end. `start_from` is a saved model to fine-tune."""
-    start = load_model(Path(start_from))[0] if start_from else None
+    earlier = [model for model, _ in load_models(Path(start_from))] if start_from else []
+    start = earlier[0] if earlier else None
     chosen = ForecastConfig.resolve(start.config if start else None, config, settings)
     if start and out and Path(out).resolve() == Path(str(start_from)).resolve():
         raise InputError(f"{out} holds the model to start from. Give another --out, so that it is not lost.")
@@ -45,20 +53,20 @@ def forecast(
     observations = read_observations(source)
     table, inputs = observations.table, [*observations.reading_log.files, config, static, chosen.inputs.static]
     facts = start.static if start and static is None else station_facts(chosen, static)
-    data = [table, facts.reset_index(), *([start.history] if start else [])]
+    data = [table, facts.reset_index(), *(each.history for each in earlier)]
     job = Job(out, overwrite, describe_run("forecast", chosen, data), inputs)
     chosen = as_started(chosen, job.started_with())
-    problem = Problem.of(table, facts, chosen, start.encoder if start else None)
+    fit = prepare_fit(table, facts, chosen, earlier)
 
     def work(checkpoints: Path | None) -> tuple[Results, Writer]:
-        model = fit_model(chosen, problem, checkpoints, start)
-        latest, results = look_ahead(model, problem.dataset)
+        outlook = fit(checkpoints)
+        results = outlook.results()
 
         def write(folder: Path) -> None:
             from wqjax.report.forecasts import write_forecast_report
 
-            save_model(model, latest, folder)
-            write_forecast_report(results, model, problem.dataset, folder / REPORT)
+            save_models(outlook.models, outlook.predictions, folder)
+            write_forecast_report(results, outlook.parts, outlook.limits, folder / REPORT)
 
         return results, write
 
@@ -79,28 +87,27 @@ def backtest(
 ) -> Results:
     """Fit on rows before `test_from`, by default the last fifth, and forecast from every `stride`-th step after."""
     chosen = ForecastConfig.resolve(config, settings)
-    if stride < 1 or (refit_every is not None and refit_every < 1):
-        raise InputError("stride and refit_every count steps, so they must be at least 1.")
+    schedule = Schedule.resolve({"stride": stride, "refit_every": refit_every})
     observations = read_observations(source)
     table, facts = observations.table, station_facts(chosen, static)
     cut = time_before_last(table, USUAL_TEST_SHARE) if test_from is None else parse_time(test_from)
-    protocol = {"test_from": cut.isoformat(), "stride": stride, "refit_every": refit_every}
+    protocol = {"test_from": cut.isoformat(), **schedule.model_dump()}
     inputs = [*observations.reading_log.files, config, static, chosen.inputs.static]
     job = Job(out, overwrite, describe_run("backtest", chosen, [table, facts.reset_index()], **protocol), inputs)
     chosen = as_started(chosen, job.started_with())
-    first = Fold.of(table, facts, chosen, cut, stride)
-    if late := sorted(set(table["variable"].unique()) - set(table["variable"][table["time"] < cut].unique())):
-        log.info("Left out, with no reading before %s: %s", time_text(cut), ", ".join(late))
-    log.info("Testing from %s, at %d origins.", time_text(cut), len(first.origins))
+    folds = first_folds(table, facts, chosen, None if test_from is None else cut, schedule.stride)
+    limits = limits_for(chosen, targets_of([fold.problem for fold in folds]))
 
     def work(checkpoints: Path | None) -> tuple[Results, Writer]:
-        model, fold, results = run_backtest(table, chosen, first, stride, refit_every, checkpoints)
+        parts, results = run_backtest(folds, limits, schedule, checkpoints)
 
         def write(folder: Path) -> None:
             from wqjax.report.forecasts import write_backtest_report
 
-            save_model(model, model.predict(fold.dataset, fold.origins[:1]), folder)
-            write_backtest_report(results, model, fold.dataset, folder / REPORT)
+            models = [replace(part.model, config=chosen) for part in parts]
+            latest = [model.predict(fold.dataset, fold.origins[:1]) for model, fold in zip(models, folds, strict=True)]
+            save_models(models, latest, folder)
+            write_backtest_report(results, parts, limits, folder / REPORT)
 
         return results, write
 

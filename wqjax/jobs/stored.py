@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from wqjax.errors import InputError
-from wqjax.forecasting.forecaster import Forecaster, StaticSource, applied
-from wqjax.forecasting.outlook import look_ahead
+from wqjax.forecasting.forecaster import Forecaster, StaticSource
 from wqjax.forecasting.results import Results
 from wqjax.reading import read_observations
 from wqjax.storage.files import write_table
@@ -64,15 +63,15 @@ def predict(
         if estimates:
             results = table = saved.predict_table(observations)
         else:
-            model, dataset = applied(saved.model, observations, static, settings)
-            results = look_ahead(model, dataset)[1]
+            outlook = saved.outlook(observations, static, settings)
+            results = outlook.results()
             table = results.forecasts
         if out:
             write_table(table, drafts["out"])
         if report:
             from wqjax.report.forecasts import write_forecast_report
 
-            write_forecast_report(results, model, dataset, drafts["report"])
+            write_forecast_report(results, outlook.parts, outlook.limits, drafts["report"])
     return results
 
 

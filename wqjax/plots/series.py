@@ -7,7 +7,6 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from wqjax.data import Variable, build_panel, describe_variables, find_variable, infer_grid
-from wqjax.data.cleaning import sound_values
 from wqjax.data.vocabulary import find_indicator
 from wqjax.errors import InputError
 from wqjax.indices.gb3838 import WaterBody
@@ -33,7 +32,7 @@ def forecast(
     water_body: WaterBody = "river",
     history: int = 52,
 ) -> go.Figure:
-    """One series' forecasts, after `history` steps of the `data` that they were made from, without its faults."""
+    """One series' forecasts, after `history` steps of the `data` that they were made from, less dropped ones."""
     from wqjax.forecasting.warning.limits import resolve_limits  # it loads JAX, which an index report does without
 
     table = read_observations(data, quiet=True).table
@@ -45,8 +44,9 @@ def forecast(
     if rows.empty:
         stations = some_of(list(forecasts["station"].unique()), 8)
         raise InputError(f"There is no forecast of {chosen.name} at {station!r}. The stations are {stations}.")
-    panel = build_panel(table[table["station"] == station], infer_grid(table), [chosen])
-    observed = pd.Series(sound_values(panel).ravel(), panel.times)
+    own = table[(table["station"] == station) & (table["variable"] == chosen.name)]
+    panel = build_panel(own, infer_grid(own if own["time"].nunique() > 1 else table), [chosen])
+    observed = pd.Series(panel.values.ravel(), panel.times)
     first = max(0, int(panel.times.searchsorted(rows["time"].min())) - history)
     observed = observed.iloc[first:].loc[: rows["time"].max()]
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from wqjax.data.cleaning import list_suspects
 from wqjax.data.grid import infer_grid, parse_step
 from wqjax.data.observations import Observations
 from wqjax.data.panel import Panel, build_panel
+from wqjax.data.rates import common_rates, split_by_rate, usual_gaps
 from wqjax.errors import InputError
-from wqjax.text import counted, time_text
+from wqjax.text import counted, some_of, time_text
 
 _MOST_STATIONS, _MOST_SUSPECTS = 200, 20
 
@@ -20,14 +20,18 @@ def describe(observations: Observations, step: str | None = None) -> str:
     table = observations.table
     variables, stations = _variables(observations), _stations(table)
     try:
-        panel = build_panel(table, infer_grid(table, step))
+        usual = usual_gaps(table, table["variable"].unique())
+        parts = [part for part in split_by_rate(table, usual, {} if step else common_rates(usual)) if len(part)]
+        panels = [build_panel(part, infer_grid(part, step)) for part in parts]
     except InputError as error:
         on_grid = [f"No time grid, so these data cannot be forecast: {error}"]
     else:
-        gaps = pd.DataFrame(_gaps(panel), panel.stations, [variable.name for variable in panel.variables])
-        variables.insert(5, "gaps", gaps.sum())
-        stations["gaps"] = gaps.sum(axis=1)
-        on_grid = [_describe_grid(panel, len(table)), _describe_suspects(panel)]
+        gaps = pd.concat([pd.DataFrame(_gaps(p), p.stations, [each.name for each in p.variables]) for p in panels])
+        variables.insert(5, "gaps", gaps.sum().astype(int))
+        stations["gaps"] = gaps.sum(axis=1).groupby(level=0).sum().astype(int)
+        suspects = pd.concat([panel.suspects for panel in panels]).drop_duplicates()
+        on_grid = [_describe_grid(panel, len(part), len(parts) > 1) for panel, part in zip(panels, parts, strict=True)]
+        on_grid.append(_describe_suspects(suspects))
     sections = [
         observations.summary(complete=True),
         "Variables\n" + _rows(variables.reset_index(), len(variables)),
@@ -69,21 +73,22 @@ def _gaps(panel: Panel) -> np.ndarray:
     return np.where(mask.any(axis=0), span - mask.sum(axis=0), 0)
 
 
-def _describe_grid(panel: Panel, readings: int) -> str:
+def _describe_grid(panel: Panel, readings: int, one_of_several: bool) -> str:
     filled = np.count_nonzero(panel.mask)
     first, last = map(time_text, panel.times[[0, -1]])
     text = f"Time step {panel.grid.step}: {counted(len(panel.times), 'step')}, {first} to {last}."
+    if one_of_several:
+        text += f" For {some_of([each.name for each in panel.variables], 8)} at {some_of(list(panel.stations), 8)}."
     if filled < readings:
         text += f" Readings within a step are averaged: {readings:,} values become {filled:,}."
     return text + " Gaps are the empty steps within each series."
 
 
-def _describe_suspects(panel: Panel) -> str:
-    suspects = list_suspects(panel)
+def _describe_suspects(suspects: pd.DataFrame) -> str:
     if suspects.empty:
         return "No suspect values."
-    reasons = suspects.groupby(["variable", "reason"]).size().reset_index(name="values")
-    title = f"{counted(len(suspects), 'suspect value')}, which forecasts treat as gaps"
+    reasons = suspects.groupby(["variable", "reason", "treatment"]).size().reset_index(name="values")
+    title = f"{counted(len(suspects), 'suspect value')}, and how forecasts treat them"
     return f"{title}\n{_rows(reasons, len(reasons))}\n\n{_rows(suspects, _MOST_SUSPECTS)}"
 
 

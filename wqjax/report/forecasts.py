@@ -1,16 +1,21 @@
 """The reports of a forecast and of a backtest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from wqjax import plots
+from wqjax.data import Variable
 from wqjax.forecasting.encoding import Dataset
 from wqjax.forecasting.model import Model
+from wqjax.forecasting.outlook import Part
 from wqjax.forecasting.results import Results
+from wqjax.forecasting.warning.limits import Limit
 from wqjax.plots.style import figure, labels
 from wqjax.report import verdicts
 from wqjax.report.page import Block, Section, folded, percent, write_page
@@ -25,7 +30,7 @@ CALIBRATION = (
 )
 WARNINGS = (
     "An alarm is a chance of 50% or more, and a lower Brier score is better. Climatology is each station's "
-    "rate of breaches before the test period."
+    "rate of breaches before the test period. Where the model's chance is unknown, it raises no alarm."
 )
 IMPORTANCE = (
     "Each forecast starts from the last value. To see what else it relies on, one source at a time was shuffled "
@@ -37,24 +42,31 @@ UNVALIDATED = (
 GATES = "The network's gates mix each variable's own inputs with those of the others, in these shares."
 
 
-def write_forecast_report(results: Results, model: Model, dataset: Dataset, path: Path) -> None:
+def write_forecast_report(
+    results: Results, parts: Sequence[Part], limits: Mapping[Variable, Limit], path: Path
+) -> None:
+    results = _named_by_step(results)
     times = results.forecasts["time"]
     sections = [
-        Section("Where a limit may be passed", verdicts.on_limits(results, dataset.targets, model.limits)),
-        Section("Does the model beat persistence on validation?", _skill(results.validation, dataset) or [UNVALIDATED]),
+        Section("Where a limit may be broken", verdicts.on_limits(results.risks, limits)),
+        Section("Does the model beat persistence on validation?", _skill(results.validation, parts) or [UNVALIDATED]),
         Section("Likely GB 3838 class", _classes(results.classes)),
-        *_details(results, model, dataset),
+        *_details(results, parts, limits),
     ]
     span = " to ".join(dict.fromkeys(map(time_text, (times.min(), times.max()))))
     write_page(f"Forecast for {span}", sections, path)
 
 
-def write_backtest_report(results: Results, model: Model, dataset: Dataset, path: Path) -> None:
+def write_backtest_report(
+    results: Results, parts: Sequence[Part], limits: Mapping[Variable, Limit], path: Path
+) -> None:
+    results = _named_by_step(results)
     by_station = results.metrics_by_station.filter(["station", "variable", *SCORES]).sort_values("skill")
+    leads, stations = max(part.model.encoder.horizon for part in parts), results.forecasts["station"].nunique()
     skill = [
         *_drawn(plots.skill, results.metrics),
-        *(_drawn(plots.skill_by_lead, results.metrics_by_lead) if model.encoder.horizon > 1 else []),
-        *(_drawn(plots.skill_by_station, by_station.sort_index()) if len(dataset.panel.stations) > 1 else []),
+        *(_drawn(plots.skill_by_lead, results.metrics_by_lead) if leads > 1 else []),
+        *(_drawn(plots.skill_by_station, by_station.sort_index()) if stations > 1 else []),
         *folded("Scores by station, worst first", by_station),
         *folded("Scores by group", results.metrics_by_group.filter(["grouping", "group", "variable", *SCORES])),
     ]
@@ -63,30 +75,47 @@ def write_backtest_report(results: Results, model: Model, dataset: Dataset, path
     sections = [
         Section(
             "Does the model beat persistence on the test period?",
-            _skill(results.metrics, dataset) or ["There were no observations to score."],
+            _skill(results.metrics, parts) or ["There were no observations to score."],
         ),
-        Section("Warnings", warnings if model.limits else []),
+        Section("Warnings", warnings if limits else []),
         Section("Skill", skill),
         Section("Intervals", _drawn(plots.calibration, results.intervals, CALIBRATION)),
-        *_details(results, model, dataset),
+        *_details(results, parts, limits),
     ]
     times = results.forecasts["time"]
     write_page(f"Backtest from {time_text(times.min())} to {time_text(times.max())}", sections, path)
 
 
-def _details(results: Results, model: Model, dataset: Dataset) -> list[Section]:
+def _named_by_step(results: Results) -> Results:
+    """Where there are several time steps, a variable's scores at each are those of a variable of their own."""
+    tables = {name: table for name, table in vars(results).items() if {"time_step", "variable"} <= set(table)}
+    named = {name: t.assign(variable=_at_step(t["variable"], t["time_step"])) for name, t in tables.items()}
+    return replace(results, **{name: table.drop(columns="time_step") for name, table in named.items()})
+
+
+def _at_step(variable: Any, step: Any) -> Any:
+    return variable + " at " + step + " steps"
+
+
+def _details(results: Results, parts: Sequence[Part], limits: Mapping[Variable, Limit]) -> list[Section]:
     riskiest = list(results.risks["station"]) if len(results.risks) else []
+    datasets = [part.dataset for part in parts]
     drivers = _drawn(plots.importance, results.importance, IMPORTANCE) + _drawn(plots.gates, results.gates, GATES)
     return [
-        Section("Stations", station_picker(results.forecasts, dataset, model.limits, riskiest)),
-        Section("Data", _data(results, dataset)),
+        Section("Stations", station_picker(results.forecasts, datasets, limits, riskiest)),
+        Section("Data", _data(results, datasets)),
         Section("What drove the forecasts", drivers),
-        Section("Training", _training(model, results.history)),
+        Section("Training", [block for part in parts for block in _training(part.model)]),
     ]
 
 
-def _skill(scores: pd.DataFrame, dataset: Dataset) -> list[Block]:
-    return [*verdicts.on_skill(scores, dataset.targets), *folded("Scores", scores.filter(["variable", *SCORES]))]
+def _skill(scores: pd.DataFrame, parts: Sequence[Part]) -> list[Block]:
+    names = [
+        _at_step(each.name, dataset.panel.grid.step) if len(parts) > 1 else each.name
+        for _, dataset in parts
+        for each in dataset.targets
+    ]
+    return [*verdicts.on_skill(scores, names), *folded("Scores", scores.filter(["variable", *SCORES]))]
 
 
 def _classes(classes: pd.DataFrame) -> list[Block]:
@@ -101,18 +130,21 @@ def _classes(classes: pd.DataFrame) -> list[Block]:
     ]
 
 
-def _data(results: Results, dataset: Dataset) -> list[Block]:
-    coverage, panel = results.data_coverage, dataset.panel
-    stopped, suspects = results.left_out, results.suspects
+def _data(results: Results, datasets: Sequence[Dataset]) -> list[Block]:
+    coverage, stopped, suspects = results.data_coverage, results.left_out, results.suspects
+    dropped = (suspects["treatment"] == "dropped").sum()
     sentences = [
-        f"{counted(len(panel.stations), 'station')}, from {time_text(panel.times[0])} to "
-        f"{time_text(panel.times[dataset.last_step])}, in steps of {panel.grid.step}.",
-        f"Set aside as sensor faults: {counted(len(suspects), 'value')}." if len(suspects) else "No value is suspect.",
+        *(
+            f"{counted(len(each.panel.stations), 'station')}, from {time_text(each.panel.times[0])} to "
+            f"{time_text(each.panel.times[each.last_step])}, in steps of {each.panel.grid.step}."
+            for each in datasets
+        ),
+        f"{counted(len(suspects), 'suspect value')}, {dropped:,} dropped." if len(suspects) else "No value is suspect.",
         *[f"Not forecast, for want of recent readings: {len(stopped):,} series."] * bool(len(stopped)),
     ]
     return [
         " ".join(sentences),
-        _reporting(dataset),
+        *map(_reporting, datasets),
         *folded("Suspect values", suspects),
         *folded("Series that are not forecast", stopped),
         *folded("Coverage by series, sparsest first", coverage.sort_values("share", kind="stable")),
@@ -131,8 +163,8 @@ def _reporting(dataset: Dataset) -> go.Figure:
     return drawing.update_yaxes(type="category", autorange="reversed")
 
 
-def _training(model: Model, history: pd.DataFrame) -> list[Block]:
-    config, encoder = model.config, model.encoder
+def _training(model: Model) -> list[Block]:
+    config, encoder, history = model.config, model.encoder, model.history
     about = f"{config.model}, seed {config.seed}, {encoder.horizon} × {encoder.grid.step} ahead."
     if len(history) and (diverged := history.loc[history["diverged"].astype(bool), "member"].nunique()):
         about += f" {counted(diverged, 'member')} diverged and did not count."

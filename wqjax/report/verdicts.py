@@ -1,21 +1,22 @@
 """What a forecast or backtest found, in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from wqjax.data import Variable
-from wqjax.forecasting.results import Results
-from wqjax.forecasting.warning.limits import ALARM, Limit, unsettled
-from wqjax.report.page import Block, bullets, number, percent
+from wqjax.forecasting.warning.limits import Limit
+from wqjax.forecasting.warning.verdict import AT_RISK, CLEAR, MOST_NAMES, UNKNOWN, headline
+from wqjax.report.page import Block, bullets, folded, number, percent
 from wqjax.text import counted, some_of, time_text
 
-POSSIBLE = 0.1
-MOST_SENTENCES, MOST_NAMES = 5, 12
+MOST_SENTENCES = 5
 RISK_HEADINGS = {
     "station": "Station",
     "variable": "Variable",
     "limit": "Breach",
+    "status": "Status",
+    "reason": "Reason",
     "p_breach": "Highest chance",
     "time": "On",
     "forecast": "Forecast then",
@@ -24,57 +25,39 @@ RISK_HEADINGS = {
 PERSISTENCE = 'Persistence is the forecast "same as last time". Ranges are 90% intervals.'
 
 
-def on_limits(results: Results, targets: Sequence[Variable], limits: dict[int, Limit]) -> list[Block]:
+def on_limits(risks: pd.DataFrame, limits: Mapping[Variable, Limit]) -> list[Block]:
     if not limits:
-        return ['No limit was given. Add one, such as --limit "DO>=5", to see which stations may pass it.']
-    breaches = {targets[t].name: f"{_breach(limit)} {targets[t].unit or ''}".strip() for t, limit in limits.items()}
-    blind_spots = {
-        "it has no recent reading": results.left_out[results.left_out["variable"].isin(breaches)],
-        "its readings are mostly bounds, such as non-detects, that do not settle the limit": unsettled(
-            results.forecasts, targets, limits
-        ),
-    }
-    caveats = [
-        f"No chance is given for {name} at {some_of(list(series['station']), MOST_NAMES)}: {reason}."
-        for reason, table in blind_spots.items()
-        for name, series in table.groupby("variable")
+        return ['No limit was given. Add one, such as --limit "DO>=5", to see which stations may break it.']
+    breaches = {each.name: f"{_breach(limit)} {each.unit or ''}".strip() for each, limit in limits.items()}
+    risks = risks.assign(limit=risks["variable"].map(breaches))
+    at_risk, unknown, clear = (risks[risks["status"] == status] for status in (AT_RISK, UNKNOWN, CLEAR))
+    table = risks.assign(p_breach=risks["p_breach"].map(percent, na_action="ignore")).rename(columns=RISK_HEADINGS)
+    blind_spots = [
+        f"{variable} is unknown at {some_of(list(rows['station']), MOST_NAMES)}: {reason}."
+        for (variable, reason), rows in unknown.groupby(["variable", "reason"], sort=False)
     ]
-    return [*_risks(results.risks.assign(limit=results.risks["variable"].map(breaches))), *caveats]
+    sentences = [*(_warning(row) for _, row in at_risk.head(MOST_SENTENCES).iterrows()), *blind_spots[:MOST_SENTENCES]]
+    if at_risk.empty and len(clear):
+        sentences.append(f"The closest of the clear is {_warning(clear.iloc[0])}")
+    blocks: list[Block] = [headline(risks), bullets(sentences)]
+    for rows in (at_risk, unknown, clear):
+        if len(rows):
+            blocks += folded(f"{rows['status'].iloc[0].capitalize()}: {len(rows):,} series", table.loc[rows.index])
+    return blocks
 
 
-def on_skill(scores: pd.DataFrame, targets: Sequence[Variable]) -> list[Block]:
-    """A verdict for each variable, the worst first."""
+def on_skill(scores: pd.DataFrame, names: Sequence[str]) -> list[Block]:
+    """A verdict for each of the variables `names`, the worst first."""
     if scores.empty:
         return []
     ordered = scores.sort_values("skill", kind="stable")
     verdicts = [f"{row['variable']}: {_verdict(row)}." for _, row in ordered.iterrows()]
     scored, better = set(scores["variable"]), (scores["skill_low"].astype(float) > 0).sum()
-    verdicts += [f"{each.name}: there were no observations to score." for each in targets if each.name not in scored]
+    verdicts += [f"{name}: there were no observations to score." for name in names if name not in scored]
     return [
-        f"It is clearly better for {better} of {counted(len(targets), 'variable')}. {PERSISTENCE}",
+        f"It is clearly better for {better} of {counted(len(names), 'variable')}. {PERSISTENCE}",
         bullets(verdicts),
     ]
-
-
-def _risks(risks: pd.DataFrame) -> list[Block]:
-    """The riskiest series come first."""
-    if risks.empty:
-        return []
-    possible = risks[risks["p_breach"] >= POSSIBLE]
-    likely = list(possible.loc[possible["p_breach"] >= ALARM, "station"].unique())
-    others = list(possible.loc[~possible["station"].isin(likely), "station"].unique())
-    summary = "No station is likely to pass a limit."
-    if likely:
-        count = f"{len(likely):,} of {counted(risks['station'].nunique(), 'station')}"
-        summary = f"{count} will probably pass a limit: {some_of(likely, MOST_NAMES)}."
-    if others:
-        summary += f" {'Another' if likely else 'But'} {len(others):,} may, with a chance of {POSSIBLE:.0%} or more: "
-        summary += f"{some_of(others, MOST_NAMES)}."
-    if possible.empty:
-        return [f"{summary} The closest is {_warning(risks.iloc[0])}"]
-    table = possible.assign(p_breach=possible["p_breach"].map(percent)).rename(columns=RISK_HEADINGS)
-    sentences = bullets(_warning(row) for _, row in possible.head(MOST_SENTENCES).iterrows())
-    return [summary, sentences, *([table] if len(possible) > MOST_SENTENCES else [])]
 
 
 def _breach(limit: Limit) -> str:
@@ -83,9 +66,12 @@ def _breach(limit: Limit) -> str:
 
 
 def _warning(risk: pd.Series) -> str:
+    if pd.isna(risk["p_breach"]):
+        return f"{risk['station']}, {risk['variable']}: {risk['reason']}."
     chance = f"{percent(risk['p_breach'])} chance of {risk['variable']} {risk['limit']} on {time_text(risk['time'])}"
     sooner = f", and likely from {time_text(risk['likely_from'])}" if risk["likely_from"] < risk["time"] else ""
-    return f"{risk['station']}: {chance} (forecast {number(risk['forecast'])}){sooner}."
+    reason = f"; {risk['reason']}" if risk["reason"] else ""
+    return f"{risk['station']}: {chance} (forecast {number(risk['forecast'])}){sooner}{reason}."
 
 
 def _verdict(score: pd.Series) -> str:

@@ -44,7 +44,7 @@ def manifest(run: Path, old: dict[str, Any]) -> dict[str, Any]:
 def model(folder: Path, old: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     """The kind and the content of the model in `folder`, whose description is `old`."""
     if "encoder" in old:
-        return "forecaster", _forecaster(folder, old)
+        return "forecaster", {"parts": [_forecaster(folder, old)]}
     return "index-model", {
         "variables": old["variables"],
         "estimator": index_estimator(folder) if old["network"] else None,
@@ -95,7 +95,8 @@ def _forecaster(folder: Path, old: dict[str, Any]) -> dict[str, Any]:
     elif "network.json" in files:
         weights = safetensors.numpy.load_file(folder / "weights.safetensors")
         predictor = {"architecture": read_json(folder / "network.json"), "weights": weights}
-    no_readings = np.empty((*arrays["reporting"].shape, 0))  # release 0.1 kept none
+    gaps = np.full((*arrays["reporting"].shape, 1), np.nan, np.float32)  # release 0.1 kept no readings
+    values, censored = arrays.get("recent_values", gaps), arrays.get("recent_censored", np.zeros(gaps.shape, np.int8))
     return {
         "config": forecast_settings(old["config"]),
         "encoder": old["encoder"],
@@ -105,7 +106,8 @@ def _forecaster(folder: Path, old: dict[str, Any]) -> dict[str, Any]:
         "latest": {
             "stations": old["stations"],
             **{name: arrays[name] for name in ("origin", "station", "reporting", "knots")},
-            "recent": {name: arrays.get(f"recent_{name}", no_readings) for name in ("values", "censored")},
+            "recent": {"values": values, "censored": censored, "lowest": values, "highest": values},
+            "doubts": np.zeros(arrays["reporting"].shape, np.uint16),
         },
     }
 

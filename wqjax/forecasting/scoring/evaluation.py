@@ -1,42 +1,47 @@
 """Lines forecasts up with what was observed, and with what persistence and climatology would have said."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from wqjax.data import Panel, Variable
 from wqjax.engine.losses import miss
-from wqjax.features.training_set import ahead
 from wqjax.forecasting.config import USUAL_QUANTILES
-from wqjax.forecasting.encoding import Dataset
 from wqjax.forecasting.prediction import Prediction, rounded
-from wqjax.forecasting.warning.limits import Limit, breach_chances
+from wqjax.forecasting.warning.limits import Limit, by_task
+from wqjax.forecasting.warning.readings import Readings
 
 FLOAT32_DIGITS = 7
 NOMINAL_COVERAGES = (0.2, 0.4, 0.6, 0.8, 0.9, 0.95)
 
 
-def observed(prediction: Prediction, dataset: Dataset) -> Float[np.ndarray, "example task lead"]:
-    """NaN at gaps and at sensor faults."""
-    return rounded(_ahead(dataset.panel.values, prediction, dataset, np.nan), FLOAT32_DIGITS)
+def observations(prediction: Prediction, panel: Panel) -> Readings:
+    """What the panel holds at each example, task and lead."""
+    _, tasks, horizon, _ = prediction.knots.shape
+    origin = prediction.origin - panel.grid.index_of(panel.times[:1])
+    found = Readings.at(panel, origin[:, None] + np.arange(1, horizon + 1), prediction.station, tasks)
+    return found._replace(values=rounded(found.values, FLOAT32_DIGITS))
 
 
-def scored_cells(prediction: Prediction, dataset: Dataset) -> pd.DataFrame:
+def scored_cells(prediction: Prediction, observed: Readings) -> pd.DataFrame:
     """The forecasts that can be scored: observed, in a series that has a recent value to persist."""
     shape = prediction.knots.shape[:-1]
     cells = prediction.table(
         USUAL_QUANTILES,
         lead=np.broadcast_to(np.arange(1, shape[2] + 1), shape),
-        observed=observed(prediction, dataset),
-        censored=_ahead(dataset.panel.censored, prediction, dataset, 0),
-        persistence=np.broadcast_to(_last_values(prediction)[..., None], shape),
+        observed=observed.values,
+        censored=observed.censored,
+        persistence=np.broadcast_to(_last_values(prediction), shape),
     )
     return cells.dropna(subset=["observed", "persistence"], ignore_index=True)
 
 
-def interval_counts(prediction: Prediction, dataset: Dataset) -> pd.DataFrame:
+def interval_counts(prediction: Prediction, observed: Readings) -> pd.DataFrame:
     """For each variable and central interval, the number of scored cells, and of those that fell inside."""
-    truth, censored = observed(prediction, dataset), _ahead(dataset.panel.censored, prediction, dataset, 0)
-    scored = prediction.reporting[..., None] & ~np.isnan(truth + _last_values(prediction)[..., None])
+    truth, censored = observed.values, observed.censored
+    scored = prediction.reporting[..., None] & ~np.isnan(truth + _last_values(prediction))
     names, tables = [variable.name for variable in prediction.variables], []
     for nominal in NOMINAL_COVERAGES:
         low, high = (miss(prediction.quantile(round(0.5 + side * nominal, 3)), truth, censored) for side in (-0.5, 0.5))
@@ -46,39 +51,29 @@ def interval_counts(prediction: Prediction, dataset: Dataset) -> pd.DataFrame:
 
 
 def warning_cells(
-    prediction: Prediction, dataset: Dataset, limits: dict[int, Limit], trained_steps: int
+    prediction: Prediction, observed: Readings, limits: Mapping[Variable, Limit], past: Panel
 ) -> pd.DataFrame:
-    """Each scored cell's breach, and its chance by the model, by persistence and by the station's training rate."""
-    truth, last = observed(prediction, dataset), _last_values(prediction)
-    censored, chances = (
-        _ahead(dataset.panel.censored, prediction, dataset, 0),
-        breach_chances(prediction, limits),
-    )
+    """Each breach or not, and its chance by the model, by persistence and by the station's rate in the `past`."""
     tables = []
-    for task, limit in limits.items():
-        past = dataset.panel.values[:trained_steps, :, task]
-        breaches, readings = limit.broken_by(past).sum(axis=0), (~np.isnan(past)).sum(axis=0)
+    for task, limit in by_task(limits, prediction.variables).items():
+        values = past.values[..., task]
+        ranges = (values, values) if past.ranges is None else np.moveaxis(past.ranges[:, :, task], -1, 0)
+        earlier = pd.DataFrame(limit.breaches(Readings(values, past.censored[..., task], *ranges)), None, past.stations)
+        counts = earlier.agg(["sum", "count"]).reindex(columns=prediction.stations, fill_value=0)
+        breaches, readings = counts.to_numpy()
         rates = (breaches + breaches.sum() / max(readings.sum(), 1)) / (readings + 1)
-        values, sign = truth[:, task], censored[:, task]
-        # A bound settles a breach only if the truth beyond it is on the same side of the limit.
-        beyond = np.where(sign < 0, np.minimum(values, 0), np.where(sign > 0, np.inf, values))
-        settled = limit.broken_by(values) == limit.broken_by(beyond)
-        example, lead = np.nonzero(settled & ~np.isnan(values + last[:, task, None] + chances[:, task]))
+        breach = limit.breaches(observed.of_task(task))
+        example, lead = np.nonzero(prediction.reporting[:, task, None] & ~np.isnan(breach))
         columns = {
             "variable": prediction.variables[task].name,
-            "breach": limit.broken_by(values[example, lead]),
-            "model": chances[example, task, lead],
-            "persistence": limit.broken_by(last[example, task]).astype(float),
+            "breach": breach[example, lead] == 1,
+            "model": limit.chances(prediction, task)[example, lead],
+            "persistence": np.nan_to_num(limit.breaches(prediction.recent.of_task(task).latest()))[example, 0],
             "climatology": rates[prediction.station[example]],
         }
         tables.append(pd.DataFrame(columns))
-    return pd.concat(tables, ignore_index=True)
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 
-def _ahead(array: np.ndarray, prediction: Prediction, dataset: Dataset, beyond: float) -> np.ndarray:
-    _, tasks, horizon, _ = prediction.knots.shape
-    return ahead(array[..., :tasks], prediction.origin - dataset.first_index, prediction.station, horizon, beyond)
-
-
-def _last_values(prediction: Prediction) -> Float[np.ndarray, "example task"]:
-    return rounded(prediction.recent.last, FLOAT32_DIGITS)
+def _last_values(prediction: Prediction) -> Float[np.ndarray, "example task 1"]:
+    return rounded(prediction.recent.latest().values, FLOAT32_DIGITS)

@@ -9,7 +9,7 @@ import pandas as pd
 from wqjax.engine.losses import miss
 from wqjax.features import gappy
 from wqjax.forecasting.config import USUAL_QUANTILES
-from wqjax.forecasting.warning.limits import ALARM
+from wqjax.forecasting.warning.doubts import ALARM
 
 RESAMPLES = 1_000
 CONFIDENCE = 0.9
@@ -66,16 +66,21 @@ def score_intervals(counts: pd.DataFrame) -> pd.DataFrame:
 
 
 def score_warnings(cells: pd.DataFrame) -> pd.DataFrame:
-    """For each variable, the columns `model`, `persistence` and `climatology` as chances of the column `breach`."""
-    long = cells.melt(["variable", "breach"], ["model", "persistence", "climatology"], "source", "chance")
+    """For each variable, the columns `model`, `persistence` and `climatology` as chances of the column `breach`.
+
+    Where the model's chance is unknown it raises no alarm, and no source's Brier score counts that cell.
+    """
+    cells = cells.assign(unscored=cells["model"].isna())
+    long = cells.melt(["variable", "breach", "unscored"], ["model", "persistence", "climatology"], "source", "chance")
     breach, alarm = long["breach"], long["chance"] >= ALARM
     terms = long.assign(
-        brier=(long["chance"] - breach) ** 2,
+        brier=((long["chance"] - breach) ** 2).mask(long["unscored"]),
+        unknown=long["chance"].isna(),
         hits=alarm & breach,
         misses=~alarm & breach,
         false_alarms=alarm & ~breach,
     )
-    counts = {name: (name, "sum") for name in ("hits", "misses", "false_alarms")}
+    counts = {name: (name, "sum") for name in ("hits", "misses", "false_alarms", "unknown")}
     groups = terms.groupby(["variable", "source"], sort=False)
     table = groups.agg(n=("breach", "size"), breaches=("breach", "sum"), brier=("brier", "mean"), **counts)
     return table.reset_index().sort_values("variable", kind="stable", ignore_index=True)
