@@ -73,3 +73,9 @@ def test_numpy_numbers_are_settings_and_fractions_of_a_step_are_not(rivers, tmp_
     for name, value in (("stride", 1.5), ("refit_every", 0), ("horizon", 1.5), ("horizon", "soon")):
         with pytest.raises(wqjax.InputError, match=name):
             wqjax.backtest(rivers, model="persistence", **{name: value})
+
+
+def test_a_visit_after_the_sondes_export_is_not_misdated():
+    sondes = [series(name, "DO", 8, "h", 100, end="2023-06-25") for name in "ABC"]
+    risks = wqjax.forecast(pd.concat([*sondes, series("low", "DO", 3, "7D", 30)]), model="persistence", limits="DO>=5").risks
+    assert risks["status"].tolist() == ["at risk", "unknown", "unknown", "unknown"]

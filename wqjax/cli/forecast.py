@@ -132,7 +132,7 @@ def _echo_outlook(results: "Results", out: Path) -> None:
 def _echo_risks(results: "Results") -> None:
     from wqjax.forecasting.warning.verdict import AT_RISK, UNKNOWN, headline
 
-    if (risks := results.risks).empty:
+    if "status" not in (risks := results.risks):  # no limit was given, or the run is of format 1
         return
     click.echo(f"\n{headline(risks)}")
     for status, columns in ((AT_RISK, SHOWN_AT_RISK), (UNKNOWN, ["station", "variable", "limit", "reason"])):

@@ -76,14 +76,15 @@ def set_aside_misdated(
     times = pd.DatetimeIndex(table["time"][forecast].unique()).sort_values()
     for kept in range(max(1, len(times) - MOST_MISDATED_TIMES), len(times)):
         end, stray = times[kept - 1], times[kept]
-        if stray - end < MISSED_READINGS * np.median(np.diff(times[max(0, kept - LOOK_BACK) : kept + 1])):
+        if stray - end < max(pd.Timedelta(days=1), MISSED_READINGS * times[:kept][-LOOK_BACK:].diff().median()):
             continue
         late = forecast & (table["time"] > end)
         stations = sorted(table["station"][late].unique())
         gaps = usual_gaps(table[~late], targets)
-        if gaps.isna().all() or (stray - end).total_seconds() < MISSED_READINGS * gaps.median():
+        gap = pd.to_timedelta(np.fmax(gaps.median(), gaps[gaps.index.isin(stations, level="station")].max()), "s")
+        if not stray - end >= MISSED_READINGS * gap:
             continue
-        recent = forecast & table["time"].between(end - LOOK_BACK * pd.Timedelta(seconds=gaps.median()), end)
+        recent = forecast & table["time"].between(end - LOOK_BACK * gap, end)
         in_future = end < pd.Timestamp.now() < stray - pd.Timedelta(days=1)
         if in_future or 2 * len(stations) <= table["station"][recent].nunique():
             log.warning(
