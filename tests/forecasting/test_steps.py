@@ -77,5 +77,17 @@ def test_numpy_numbers_are_settings_and_fractions_of_a_step_are_not(rivers, tmp_
 
 def test_a_visit_after_the_sondes_export_is_not_misdated():
     sondes = [series(name, "DO", 8, "h", 100, end="2023-06-25") for name in "ABC"]
-    risks = wqjax.forecast(pd.concat([*sondes, series("low", "DO", 3, "7D", 30)]), model="persistence", limits="DO>=5").risks
+    risks = wqjax.forecast(
+        pd.concat([*sondes, series("low", "DO", 3, "7D", 30)]), model="persistence", limits="DO>=5"
+    ).risks
     assert risks["status"].tolist() == ["at risk", "unknown", "unknown", "unknown"]
+
+
+def test_a_spell_of_dense_readings_does_not_set_the_step(cli, tmp_path):
+    campaign = series("low", "DO", 3, "h", 500, end="2021-06-01")
+    table = pd.concat([campaign, series("low", "DO", 3, "7D", 70), series("brief", "DO", 8, "h", 20)])
+    forecaster = wqjax.Forecaster(model="persistence").fit(table)
+    assert [model.encoder.grid.step for model in forecaster.models] == ["7D"]
+    table.to_csv(tmp_path / "data.csv", index=False)
+    output = cli("inspect", tmp_path / "data.csv").output
+    assert "Time step 7D" in output and "Time step 1h" in output

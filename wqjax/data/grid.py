@@ -87,6 +87,10 @@ def parse_step(text: str) -> int:
     raise InputError(f"{text!r} is not a time step of up to ten years. Give --step as 15min, 4h, 7D or 1M.")
 
 
+def nearest_usual_step(seconds: float) -> str:
+    return min(_USUAL_STEPS.split(), key=lambda step: abs(np.log(parse_step(step) / seconds)))
+
+
 def infer_grid(table: pd.DataFrame, step: str | None = None) -> Grid:
     """The grid that a tidy table lies on or, for irregular visits, the usual one that suits it best."""
     if table.empty:
@@ -135,8 +139,7 @@ def _typical_step(gaps: Int64[np.ndarray, " gap"]) -> int:
     regular = counts[lengths % commonest == 0].sum() >= 0.9 * len(gaps) and counts.max() >= max(3, len(gaps) / 4)
     if regular and commonest not in (31 * DAY, 61 * DAY, 92 * DAY, 365 * DAY):
         return commonest
-    usual = np.array([parse_step(step) for step in _USUAL_STEPS.split()])
-    return int(usual[np.abs(np.log(usual / np.median(gaps))).argmin()])
+    return parse_step(nearest_usual_step(float(np.median(gaps))))
 
 
 def _phase(

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
+from wqjax.data.grid import infer_grid, nearest_usual_step
+
 RECENT_GAPS, FEWEST_GAPS = 60, 4
 # Series share a step with those that are sampled up to this much more, or less, often.
 FINER, COARSER = 2.1, 3.5
@@ -33,6 +35,11 @@ def common_rates(gaps: pd.Series) -> dict[float, set[str]]:
         alike = left.between(gap / FINER, gap * COARSER, inclusive="neither")
         rates[gap], left = set(left[alike].index.get_level_values("variable")), left[~alike]
     return rates
+
+
+def step_for(table: pd.DataFrame, gap: float) -> str | None:
+    """The step for series whose usual gap is `gap`, if a spell of dense readings would make their own too short."""
+    return nearest_usual_step(gap) if infer_grid(table).seconds * COARSER < gap else None
 
 
 def nearest_rates(

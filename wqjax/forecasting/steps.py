@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from wqjax.data import describe_variables, infer_grid
-from wqjax.data.rates import common_rates, split_by_rate, usual_gaps
+from wqjax.data import Grid, describe_variables, infer_grid
+from wqjax.data.rates import common_rates, split_by_rate, step_for, usual_gaps
 from wqjax.data.variables import Variable, find_variable, match_variables
 from wqjax.errors import InputError
 from wqjax.features.summaries import LOOK_BACK
@@ -30,16 +30,24 @@ def split_to_fit(
     targets = [each.name for each in roles(variables, config)[0]]
     gaps = usual_gaps(past, targets)
     rates = {} if config.step else common_rates(gaps)
-    while len(rates) > 1:
+    while rates:
         # A variable too scarce to show its rate goes with the largest group.
         next(iter(rates.values())).update(set(targets).difference(*rates.values()))
         parts = split_by_rate(past, gaps, rates)
-        short = [gap for gap, part in zip(rates, parts, strict=True) if not _can_train(part, targets, config)]
-        if not short:
+        readings = [part if len(targets) == len(variables) else part[part["variable"].isin(targets)] for part in parts]
+        steps = list(map(step_for, readings, rates))
+        configs = [config.resolve(config, {"step": step}) if step else config for step in steps]
+        if len(rates) == 1:
+            return [(table, configs[0])]
+        grids = [_grid_to_train(rows, settings) for rows, settings in zip(readings, configs, strict=True)]
+        seconds = [grid.seconds if grid else None for grid in grids]
+        # A group joins the nearest if it is too short to train on, or comes to the step of a larger one.
+        unfit = [gap for n, gap in enumerate(rates) if seconds[n] is None or seconds[n] in seconds[:n]]
+        if not unfit:
             tables = parts if past is table else split_by_rate(table, gaps, rates)
-            return [(rows, _narrowed(config, variables, part)) for rows, part in zip(tables, parts, strict=True)]
-        homeless = rates.pop(short[-1])
-        rates[min(rates, key=lambda gap: abs(np.log(gap / short[-1])))] |= homeless
+            return list(zip(tables, map(_narrowed, configs, [variables] * len(parts), parts), strict=True))
+        homeless = rates.pop(unfit[-1])
+        rates[min(rates, key=lambda gap: abs(np.log(gap / unfit[-1])))] |= homeless
     return [(table, config)]
 
 
@@ -98,14 +106,11 @@ def set_aside_misdated(
     return table, times.max(), []
 
 
-def _can_train(part: pd.DataFrame, targets: list[str], config: ForecastConfig) -> bool:
-    readings = part[part["variable"].isin(targets)]
-    try:
-        grid = infer_grid(readings)
-    except InputError:
-        return False
+def _grid_to_train(readings: pd.DataFrame, config: ForecastConfig) -> Grid | None:
+    """None if the readings fill too few steps."""
+    grid = infer_grid(readings, config.step)
     steps = len(np.unique(grid.index_of(readings["time"].unique())))
-    return steps >= config.steps_ahead(grid) + MIN_STEPS_BEYOND_HORIZON
+    return grid if steps >= config.steps_ahead(grid) + MIN_STEPS_BEYOND_HORIZON else None
 
 
 def _narrowed(config: ForecastConfig, variables: Sequence[Variable], part: pd.DataFrame) -> ForecastConfig:

@@ -6,7 +6,7 @@ import pandas as pd
 from wqjax.data.grid import infer_grid, parse_step
 from wqjax.data.observations import Observations
 from wqjax.data.panel import Panel, build_panel
-from wqjax.data.rates import common_rates, split_by_rate, usual_gaps
+from wqjax.data.rates import common_rates, split_by_rate, step_for, usual_gaps
 from wqjax.errors import InputError
 from wqjax.text import counted, some_of, time_text
 
@@ -21,8 +21,10 @@ def describe(observations: Observations, step: str | None = None) -> str:
     variables, stations = _variables(observations), _stations(table)
     try:
         usual = usual_gaps(table, table["variable"].unique())
-        parts = [part for part in split_by_rate(table, usual, {} if step else common_rates(usual)) if len(part)]
-        panels = [build_panel(part, infer_grid(part, step)) for part in parts]
+        rates = {} if step else common_rates(usual)
+        parts = split_by_rate(table, usual, rates)
+        steps = list(map(step_for, parts, rates)) or [step]
+        panels = [build_panel(part, infer_grid(part, each)) for part, each in zip(parts, steps, strict=True)]
     except InputError as error:
         on_grid = [f"No time grid, so these data cannot be forecast: {error}"]
     else:
