@@ -80,6 +80,10 @@ def _best_on_folds(bench: Bench, entry: Entry, period: Period) -> Layer:
         [entry.config_at(point) for point in points],
         pd.DataFrame({"point": range(len(points))}),
     )
+    # Tuning is training, so no extreme reading may decide it.
+    unusable = period.fold(configs[0]).dataset.panel.suspects.query("treatment != 'kept'")
+    readings, extremes = (pd.MultiIndex.from_frame(each[["station", "time", "variable"]]) for each in (past, unusable))
+    past = past[~readings.isin(extremes)]
     errors = np.zeros(len(points))
     for cut, end in zip(cuts, [*cuts[1:], period.test_from], strict=True):
         fold = replace(period, key=f"{period.key} {cut} {end}", table=past[past["time"] < end], test_from=cut)

@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int8
 
 from wqjax.data import Observations, Variable, convert, describe_variables, find_variable
-from wqjax.data.units import SENTINELS
+from wqjax.data.quality import screened
 from wqjax.data.vocabulary import INDICATORS
 from wqjax.errors import InputError
 
@@ -84,15 +84,14 @@ class Samples:
     def read(self, variable: Variable, unit: str | None) -> Reading:
         """A column in `unit`; without one, in its indicator's usual unit."""
         rows, reading = self._rows[variable.name], Reading.empty(len(self))
-        samples, given = self._sample[rows], self._values[rows]
+        samples, given = self._sample[rows], screened(self._values[rows], variable)[0]
         try:
             same = variable.unit == unit
             values = given if same else convert(given, variable.unit, unit, variable.indicator)
         except InputError as error:
             raise InputError(f"Column {variable.name!r}: {error}") from None
-        lower, upper = variable.bounds
-        impossible = np.isin(given, SENTINELS) | ~np.isfinite(given) | (given < lower) | (given > upper)
-        reading.values[samples] = np.where(impossible, np.nan, values)
+        impossible = np.isnan(given)
+        reading.values[samples] = values
         reading.censored[samples] = np.where(impossible, 0, self._signs[rows])
         reading.impossible[samples] = impossible
         return reading
