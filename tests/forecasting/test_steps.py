@@ -91,3 +91,10 @@ def test_a_spell_of_dense_readings_does_not_set_the_step(cli, tmp_path):
     table.to_csv(tmp_path / "data.csv", index=False)
     output = cli("inspect", tmp_path / "data.csv").output
     assert "Time step 7D" in output and "Time step 1h" in output
+
+
+def test_a_class_counts_the_indicators_of_every_step(mixed):
+    """The sonde's oxygen is of class I, and its monthly phosphorus of class V."""
+    table = mixed.assign(value=mixed["value"].mask(mixed["variable"] == "TP", mixed["value"] * 0.87))
+    classes = wqjax.forecast(table, model="persistence", limits="III").classes.query("station == 'sonde'")
+    assert classes[["class", "deciding", "missing"]].to_numpy().tolist() == [["V", "TP", ""]] * 24

@@ -70,19 +70,14 @@ class Outlook:
         return predictions
 
     def results(self) -> Results:
-        config, graded, by_step = self.config, names_a_class(self.config.limits), []
+        config, by_step = self.config, []
         for (model, dataset), prediction in zip(self.parts, self.predictions, strict=True):
-            by_step.append(
-                Results.of(
-                    forecast_table(prediction, config.quantiles, self.limits),
-                    model,
-                    dataset,
-                    left_out=_left_out(dataset, prediction),
-                    classes=likely_classes(prediction, config, self.targets) if graded else pd.DataFrame(),
-                )
-            )
+            forecasts = forecast_table(prediction, config.quantiles, self.limits)
+            by_step.append(Results.of(forecasts, model, dataset, left_out=_left_out(dataset, prediction)))
         results = Results.joined(by_step, [each.grid.step for each in self.predictions])
         self._tell(results)
+        if names_a_class(config.limits):
+            results = replace(results, classes=likely_classes(self.predictions, config, self.targets))
         return replace(results, risks=risk_table(self.predictions, self.limits, self.stations, results.data_coverage))
 
     def _predict(self, model: Model, dataset: Dataset) -> Prediction:

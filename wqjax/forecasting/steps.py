@@ -84,7 +84,8 @@ def set_aside_misdated(
     times = pd.DatetimeIndex(table["time"][forecast].unique()).sort_values()
     for kept in range(max(1, len(times) - MOST_MISDATED_TIMES), len(times)):
         end, stray = times[kept - 1], times[kept]
-        if stray - end < max(pd.Timedelta(days=1), MISSED_READINGS * times[:kept][-LOOK_BACK:].diff().median()):
+        lately = times[:kept][-LOOK_BACK:].to_series().diff().median()
+        if stray - end < max(pd.Timedelta(days=1), MISSED_READINGS * lately):
             continue
         late = forecast & (table["time"] > end)
         stations = sorted(table["station"][late].unique())

@@ -116,24 +116,36 @@ def breach_chances(prediction: Prediction, limits: Mapping[Variable, Limit]) -> 
     return chances
 
 
-def likely_classes(prediction: Prediction, config: ForecastConfig, variables: Sequence[Variable]) -> pd.DataFrame:
-    """Those of `variables` that are forecast at another step count as missing."""
-    water_body, names = config.water_body, [each.name for each in prediction.variables]
-    graded = {indicator: variables[each].name for indicator, each in _graded(variables, water_body).items()}
-    tasks = {indicator: names.index(name) for indicator, name in graded.items() if name in names}
-    if not set(tasks) - {"pH"} or not prediction.reporting.any():
-        return pd.DataFrame()
-    examples, _, leads, _ = prediction.knots.shape
-    unknown = {indicator: np.full(examples * leads, indicator not in tasks) for indicator in graded}
+def likely_classes(
+    predictions: Sequence[Prediction], config: ForecastConfig, variables: Sequence[Variable]
+) -> pd.DataFrame:
+    """From forecasts of one origin each. A station is graded at the shortest step of its graded indicators."""
+    graded = {indicator: variables[task] for indicator, task in _graded(variables, config.water_body).items()}
+    names, places = {each.name for each in graded.values()}, pd.DataFrame({"station": pd.array([], "str")})
+    for each in sorted(predictions, key=lambda each: each.grid.seconds):
+        examples, _, leads, _ = each.knots.shape
+        rows = pd.DataFrame(each.places(*np.divmod(np.arange(examples * leads), leads)))
+        has_grade = each.reporting[:, [variable.name in names for variable in each.variables]].any(axis=1)
+        new = rows[np.repeat(has_grade, leads) & ~rows["station"].isin(places["station"])]
+        places = pd.concat([places, new], ignore_index=True)
+    unknown = dict.fromkeys(graded, np.zeros(len(places), bool))
 
     def chance(indicator: str, lower: float | None, upper: float | None) -> Float[np.ndarray, " row"]:
-        limit = _in_own_unit(prediction.variables[tasks[indicator]], (lower, upper), None)
-        chances = prediction.chance_outside(tasks[indicator], *limit.ends, config.limits_on == "means").ravel()
-        unknown[indicator] |= np.isnan(chances)
+        limit = replace(_in_own_unit(graded[indicator], (lower, upper), None), on_means=config.limits_on == "means")
+        chances = np.full(len(places), np.nan)
+        for each in predictions:
+            for task in by_task({graded[indicator]: limit}, each.variables):
+                example = pd.Index(each.stations)[each.station].get_indexer(pd.Index(places["station"]))
+                rows = np.flatnonzero(np.isnan(chances) & (example >= 0))
+                lead = (each.grid.index_of(places["time"])[rows] - each.origin[example[rows]] - 1).clip(0)
+                within = lead < each.knots.shape[2]
+                chances[rows[within]] = limit.chances(each, task)[example[rows[within]], lead[within]]
+        unknown[indicator] = unknown[indicator] | np.isnan(chances)
         return chances
 
-    places = pd.DataFrame(prediction.places(*np.divmod(np.arange(examples * leads), leads)))
-    classes = likely_class(chance, tasks, water_body).round(4).assign(missing=listing(unknown))
+    if not set(graded) - {"pH"} or places.empty:
+        return pd.DataFrame()
+    classes = likely_class(chance, graded, config.water_body).round(4).assign(missing=listing(unknown))
     return places.join(classes).dropna(subset="class")
 
 
