@@ -39,7 +39,7 @@ def test_each_series_is_forecast_at_its_own_step_and_saved(mixed, tmp_path):
     assert leads(wqjax.predict(tmp_path, newcomer).forecasts) == {("new", "DO"): 1}
 
 
-def test_networks_at_two_steps_resume_and_fine_tune(mixed, tmp_path):
+def test_networks_at_two_steps_fit_and_fine_tune(mixed, tmp_path):
     table = mixed.query("station == 'sonde'")
     settings = {"horizon": 1, "training": {"members": 1, "steps": 5, "refit": False}}
     first = wqjax.forecast(table, settings, network={"towers": {"TP": {"depth": 2}}}, out=tmp_path)
