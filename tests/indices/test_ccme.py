@@ -77,7 +77,7 @@ def test_stations_and_periods_are_scored_apart():
 
 def test_zeros_and_high_detection_limits_are_flagged(sheet):
     row = score(sheet({"DO": [0], "Pb (ug/L)": ["<10"]}), "ccme", objectives=["DO>=5", "Pb<=4"]).iloc[0]
-    assert (row["F3"], row["index"], row["class"]) == (100, 0, "Poor")
+    assert (row["F1"], row["F2"], row["F3"], row["failed"]) == (50, 50, 100, "DO")
     assert "DO fails across a zero" in row["note"] and "detection limit above its objective" in row["note"]
 
 
@@ -105,3 +105,31 @@ def test_objectives_are_parsed():
 def test_bad_objectives_are_refused(sheet, objective):
     with pytest.raises(InputError):
         score(sheet({"DO (mg/L)": [8], "pH": [7]}), "ccme", objectives=[objective])
+
+
+def test_the_samples_of_one_day_are_one_visit():
+    times = ["2024-01-01 09:00", "2024-01-01 09:00", "2024-01-01 15:00", "2024-02-01 09:00"]
+    row = score(pd.DataFrame({"time": times, "DO": [3, 4, 5, 6]}), "ccme", objectives=["DO>=5"]).iloc[0]
+    assert (row["tests"], row["failed_tests"]) == (2, 1)
+    assert row["F3"] == pytest.approx(100 * 0.125 / 1.125)  # (5 / 4 - 1) / 2 tests
+
+
+def test_a_bound_fails_only_where_it_must(sheet):
+    samples = sheet({"Cd (ug/L)": ["<1", "<1"], "E.coli": [">235", "235"]})
+    assert score(samples, "ccme", objectives=["Cd<=0.09"])["index"].item() == 100
+    assert score(samples, "ccme", objectives=["E.coli<=235"])["failed_tests"].item() == 1
+
+
+def test_a_station_may_have_its_own_objectives(tmp_path):
+    samples = pd.DataFrame({"station": ["Bog", "Bog", "Weir"], "time": "2024-01-01", "depth": [1, 9, 1]})
+    (tmp_path / "objectives.csv").write_text("variable,lower,upper,station\npH,6.5,9,\npH,4,7,Bog\nDO,5,,Weir\n")
+    scores = score(samples.assign(pH=[5, 8, 5], DO=2), "ccme", objectives=tmp_path / "objectives.csv")
+    assert scores[["station", "tests", "failed"]].values.tolist() == [
+        ["Bog (1 m)", 1, ""],
+        ["Bog (9 m)", 1, "pH"],
+        ["Weir", 2, "pH; DO"],
+    ]
+
+
+def test_a_limit_may_be_negative():
+    assert parse_objective("ORP>=-100") == parse_objective("ORP ≥ −100") == Objective("ORP", -100)

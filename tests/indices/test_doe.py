@@ -98,7 +98,7 @@ def test_the_same_water_written_another_way(sheet, dropped, added, options):
     [
         ("COD (mg/L)", {"CODMn (mg/L)": [12]}, "permanganate index"),
         ("DO (% sat)", {"DO (mg/L)": [8]}, "with the temperature"),
-        ("DO (% sat)", {"DO": [85], "Temperature": [20]}, "too high for oxygen in mg/L"),
+        ("DO (% sat)", {"DO": [85], "Temperature": [20]}, "too high for DO in mg/L"),
         ("SS (mg/L)", {"SS (mg/kg)": [20]}, "SS"),
     ],
 )

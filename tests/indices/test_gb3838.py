@@ -40,7 +40,7 @@ def test_the_worst_variable_decides(sheet):
     scores = score(sheet(columns), "gb3838")
     assert list(scores["class"][:4]) == ["I", "III", "worse than V", "IV"]
     assert list(scores["deciding"][:4]) == ["", "DO", "pH", "DO; NH3-N"]
-    assert scores["class"].isna()[4] and scores["reason"][4] == "no DO; no NH3-N"
+    assert scores["class"].isna()[4] and scores["reason"][4].startswith("no DO; no NH3-N; not measured: CODMn, COD,")
 
 
 def test_saturated_water_is_class_one_however_warm(sheet):
@@ -85,3 +85,33 @@ def test_likely_class_matches_grading_every_outcome(sheet):
     assert table.iloc[2].isna().all()
     with pytest.raises(InputError, match="needs a forecast"):
         likely_class(breach, ["pH"])
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "classes"),
+    [
+        ("汞(mg/L)", [0.00005, 0.0001, 0.001, 0.01], ["I", "III", "IV", "worse than V"]),
+        ("Dissolved lead (ug/L)", [10, 50, 100, 101], ["I", "III", "V", "worse than V"]),
+        ("铬(六价)", [0.01, 0.05, 0.1], ["I", "II", "V"]),
+        ("挥发酚", [0.002, 0.005, 0.01, 0.1], ["I", "III", "IV", "V"]),
+    ],
+)
+def test_toxicants_set_the_class(sheet, name, values, classes):
+    assert list(score(sheet({name: values}).assign(DO=9), "gb3838")["class"]) == classes
+
+
+def test_what_cannot_set_the_class_is_named(sheet):
+    row = score(sheet({"DO": [9], "Hg (ug/L)": ["<1"], "Faecal coliforms (个/L)": [10_000]}), "gb3838").iloc[0]
+    assert (row["class"], row["class_Hg"], row["class_faecal-coliforms"]) == ("I", "IV", "III")
+    assert row["reason"].startswith("Hg below too high a detection limit; not measured: pH, CODMn,")
+    assert len(row["reason"].split("not measured: ")[1].split(", ")) == 21 - 2
+
+
+def test_values_that_do_not_fit_the_assumed_unit_are_not_graded(sheet):
+    with pytest.raises(InputError, match=r"TP from unknown to mg/L.*--unit"):
+        score(sheet({"TP": [42, 40, 46]}), "gb3838")
+
+
+def test_a_non_detect_takes_no_bound_from_another_station(sheet):
+    samples = sheet({"NH3-N": ["6.1", "ND"]}).assign(station=["Outfall", "Spring"])
+    assert list(score(samples, "gb3838")["class"]) == ["worse than V", "I"]

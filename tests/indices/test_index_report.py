@@ -47,6 +47,7 @@ def test_the_page_opens_with_counts_the_worst_stations_and_the_changes(network, 
     assert "114 samples at 4 stations" in text and "I: 13 (11.4%); II: 47 (41.2%)" in text
     assert "latest sample: <b>12</b> (V, for NH3-N), 闸口 (III, for NH3-N), 007 (I)." in text
     assert "1 station got worse: 007 (II to IV)." in text and "1 station got better: 闸口 (V to III)." in text
+    assert text.count("Hg, Cd") == 1
     assert "leaves out 1 station" in text and "worst class in one month" in text
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from wqjax import InputError, read
 from wqjax.data import build_panel, infer_grid
+from wqjax.data.observations import without_depth
 from wqjax.reading import read_observations
 from wqjax.storage.files import write_table
 
@@ -38,7 +39,7 @@ FACTS = [
 def test_facts(shared, tmp_path, name, stations, variable, indicator, unit, count, time, value):
     table = read(shared / "data/exports" / name, year=2021)
     rows = table[table["variable"] == variable]
-    assert (table["station"].nunique(), len(rows)) == (stations, count)
+    assert (table["station"].map(without_depth).nunique(), len(rows)) == (stations, count)
     assert set(zip(rows["indicator"], rows["unit"], strict=True)) == {(indicator, unit)}
     assert value in rows.loc[rows["time"] == time, "value"].tolist()
     write_table(table, tmp_path / "tidy.csv")

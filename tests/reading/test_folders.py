@@ -76,7 +76,7 @@ def test_results_beside_the_exports_are_not_readings(folder, tmp_path, options):
 
 def test_scores_are_read_when_named(tmp_path):
     (tmp_path / "scores.csv").write_text("station,time,index,class,SIDO,reason\nA,2024-01-01,90,II,88,\n")
-    assert wqjax.read(tmp_path / "scores.csv")["value"].tolist() == [88]
+    assert wqjax.read(tmp_path / "scores.csv")["value"].tolist() == [90, 88]
 
 
 @pytest.mark.parametrize(

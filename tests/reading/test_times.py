@@ -108,7 +108,7 @@ def test_a_later_file_settles_the_order_of_day_and_month(tmp_path):
         (("02/14/2024",), {"dayfirst": True}, "cannot be read with --dayfirst"),
         (("17/07/26", "17/07/27", "17/07/28"), {}, "year could come first"),
         (("04-01 04:00",), {}, "no year.*--year"),
-        (("Jan-24", "Feb-24"), {}, "no year.*four digits"),
+        (("Jan-24", "Feb-24"), {}, "no year.*date_format"),
         (("2024-01-01", "", ""), {}, "row 3 has no time.*Unmerge"),
         (("1", "2", "3"), {}, "no time column.*--time"),
         (("soon", "later"), {"time": "time"}, "row 2: 'soon' is not a time"),

@@ -7,14 +7,7 @@ import click
 
 import wqjax
 from wqjax.cli.options import PATH, given, overwrite_option
-from wqjax.cli.reading import Source, reading_options
-
-
-def _pairs(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str] | None:
-    if not all("=" in pair for pair in pairs):
-        raise click.BadParameter("write INDICATOR=COLUMN, as in BOD=bod_5d.")
-    return dict(pair.split("=", 1) for pair in pairs) or None
-
+from wqjax.cli.reading import Source, pairs, reading_options
 
 non_detects_option = click.option(
     "--non-detects",
@@ -24,7 +17,7 @@ non_detects_option = click.option(
 use_option = click.option(
     "--use",
     multiple=True,
-    callback=_pairs,
+    callback=pairs,
     metavar="INDICATOR=COLUMN",
     help="The column that holds an indicator, where its name does not say. Repeatable.",
 )
@@ -59,7 +52,7 @@ use_option = click.option(
     "--objectives",
     "objectives_file",
     type=PATH,
-    help="CCME: a CSV file with the columns variable, lower, upper and unit.",
+    help="CCME: a CSV file with the columns variable, lower, upper, unit and perhaps station.",
 )
 @click.option(
     "--period",
@@ -76,9 +69,16 @@ def index(
     **flags: Any,
 ) -> None:
     """Give each sample its index and class (CCME: each station and period)."""
+    from wqjax.indices.samples import reading_for
+
     objectives = [*texts, objectives_file] if objectives_file else texts
     scores = wqjax.score(
-        source.read(), objectives=objectives, out=out, report=report, overwrite=overwrite, **given(flags)
+        source.read(reading_for(flags["use"])),
+        objectives=objectives,
+        out=out,
+        report=report,
+        overwrite=overwrite,
+        **given(flags),
     )
 
     counts = scores["class"].value_counts(sort=False)

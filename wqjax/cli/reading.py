@@ -8,10 +8,36 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from wqjax.cli.options import PATH
+
 if TYPE_CHECKING:
     from wqjax.data import Observations
 
+
+def pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
+    if not all("=" in pair for pair in given):
+        raise click.BadParameter(f"write {option.metavar}.")
+    return dict(pair.split("=", 1) for pair in given) or None
+
+
 _OPTIONS = {
+    "reading": click.option(
+        "--reading", type=PATH, metavar="FILE", help="A reading file, as `inspect --write-reading` writes it."
+    ),
+    "columns": click.option(
+        "--role",
+        "columns",
+        multiple=True,
+        callback=pairs,
+        metavar="COLUMN=ROLE",
+        help='What a column is: station, depth, sample, value, "sign of TP", ignored... Repeatable.',
+    ),
+    "units": click.option(
+        "--unit", "units", multiple=True, callback=pairs, metavar="VARIABLE=UNIT", help="A variable's unit. Repeatable."
+    ),
+    "time_zone": click.option(
+        "--time-zone", metavar="NAME", help="The zone of the file's clock, such as Europe/London."
+    ),
     "station": click.option("--station", metavar="COLUMN", help="The column that names the station."),
     "time": click.option("--time", metavar="COLUMN", help="The column of times, or DATE,TIME for two columns."),
     "year": click.option(
@@ -39,10 +65,13 @@ class Source:
     files: tuple[Path, ...]
     options: dict[str, Any]
 
-    def read(self, quiet: bool = False) -> "Observations":
+    def read(self, beneath: dict[str, Any] | None = None, **options: Any) -> "Observations":
+        """The flags go over the reading file, and both over whatever is `beneath`."""
         from wqjax.reading import read_observations
 
-        return read_observations(list(self.files), quiet=quiet, **self.options)
+        flags = dict(self.options)
+        variables = {name: {"unit": unit} for name, unit in (flags.pop("units") or {}).items()}
+        return read_observations(list(self.files), beneath=beneath, variables=variables, **flags, **options)
 
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,16 +2,37 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from wqjax.text import counted, some_of
 
 NO_VALUES = "no values"
 NO_READINGS = "no readings with times"
+UNDECIDED = "?"
+
+
+class Role(NamedTuple):
+    """What a column is for, the column that it belongs to, if only one, and why it is ignored, if it is."""
+
+    kind: str
+    of: str = ""
+    why: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> "Role":
+        kind, _, of = text.strip().partition(" of ")
+        return cls(kind.lower().removeprefix("detection "), of)
+
+    def __str__(self) -> str:
+        return f"{self.kind} of {self.of}" if self.of else self.kind
 
 
 @dataclass
 class ReadingLog:
+    # What the user said about the files that will also hold for later ones, as a reading file has it.
+    instructions: dict[str, Any] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
+    reading_file: str = ""
     notes: list[str] = field(default_factory=list)
     # Keyed by what was counted ("row", "cell") and why it was left out.
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -21,6 +42,18 @@ class ReadingLog:
     # By variable.
     indicators: dict[str, str] = field(default_factory=dict)
     descriptions: dict[str, str] = field(default_factory=dict)
+    # Each indicator and unit that a variable came in, and the variables whose unit is given row by row.
+    meanings: dict[str, dict[tuple[str, str], None]] = field(default_factory=dict)
+    units_in_cells: set[str] = field(default_factory=set)
+    # By column: its roles in the tables read, its role in one that was refused, and what its flags mean.
+    roles: dict[str, dict[Role, None]] = field(default_factory=dict)
+    refused: dict[str, Role] = field(default_factory=dict)
+    flags: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The files that no output may replace."""
+        return [*self.files, *filter(None, [self.reading_file])]
 
     def note(self, text: str) -> None:
         if text not in self.notes:

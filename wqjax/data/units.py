@@ -9,6 +9,8 @@ from jaxtyping import Float64
 from wqjax.data.vocabulary import find_indicator, find_unit, split_form
 from wqjax.errors import InputError
 
+# For values without a unit that do not fit the usual one. It converts to no other.
+UNKNOWN_UNIT = "unknown"
 # What loggers and databases write in place of a reading.
 SENTINELS = (
     -999_999,
@@ -42,7 +44,7 @@ def convert(
     target = target or (entry.unit if entry else source)
     refusal = InputError(
         f"Cannot convert {indicator or 'values'} from {from_unit or source} "
-        f"to {to_unit or target or 'no unit'}. Convert the column in the file, and give its unit there."
+        f"to {to_unit or target or 'no unit'}. Give its real unit with --unit VARIABLE=UNIT."
     )
     forms = entry.forms if entry else {}
     own_form = next(iter(forms), "")

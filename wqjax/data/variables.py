@@ -82,7 +82,8 @@ def _matches(variables: Sequence[Variable], name: str, indicator: str | None) ->
         [variable.name == name for variable in variables],
         [folded(variable.name) == folded(name) for variable in variables],
         [bool(indicator) and variable.indicator == indicator for variable in variables],
-        [interpret(variable.name).quantity == quantity for variable in variables],
+        # Oxygen in % is not what a limit on DO means.
+        [interpret(each.name).quantity == quantity and not (indicator and each.indicator) for each in variables],
     ):
         if any(fits):
             return np.flatnonzero(fits).tolist()

@@ -35,6 +35,11 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", folded(text))
 
 
+def spaced(name: str) -> str:
+    """A name with its words apart, as `dissolved Oxygen` for `dissolvedOxygen`."""
+    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z]{2})", " ", name)
+
+
 @dataclass(frozen=True)
 class Unit:
     spelling: str
@@ -48,11 +53,12 @@ class Indicator:
 
     name: str
     names: str = ""
-    codes: str = ""
     unit: str = "mg/L"
     range: tuple[float | None, float | None] = (0.0, None)
     forms: dict[str, float] = field(default_factory=dict)
     ions: dict[str, str] = field(default_factory=dict)
+    fits: tuple[float, float] | None = None
+    other_unit: str = ""
     any_fraction: bool = False
     reversible: bool = False
 
@@ -67,7 +73,11 @@ class Meaning:
 
 
 def _unit_key(text: str) -> str:
-    return re.sub(r"[\s_./]", "", folded(text))
+    return re.sub(r"[\s_.]", "", folded(_uncased(text)))
+
+
+def _uncased(text: str) -> str:
+    return _CASED_UNIT.sub(lambda found: _DATA["cased_units"][found[1]], text.strip())
 
 
 def _words_key(parts: list[str]) -> str:
@@ -77,15 +87,18 @@ def _words_key(parts: list[str]) -> str:
 _DATA = load_data("wqjax.data", "vocabulary.yaml")
 _FILLERS = set(listed(_DATA["fillers"]))
 FRACTIONS: dict[str, str] = _DATA["fractions"]
+_CASED_UNIT = re.compile(rf"(?:^|(?<=[(\[_,])|(?<=\D ))({'|'.join(_DATA['cased_units'])})(?=[)\]]|$)")
 _UNITS = {
     _unit_key(other): Unit(spelling, kind, for_pint)
     for kind, members in _DATA["units"].items()
     for spelling, (for_pint, others) in members.items()
     for other in [spelling, *listed(others)]
 }
+# A column's name often drops the slash, as in DO_mgl. It cannot where that makes another unit, as cm/s would.
+_UNITS = {key.replace("/", ""): unit for key, unit in _UNITS.items() if key.find("/") > 0 and len(key) > 3} | _UNITS
+_WHOLE, _SUSPENDED = (listed(_DATA[f"{part}_fractions"]) for part in ("whole", "suspended"))
 INDICATORS = {name: Indicator(name, **entry) for name, entry in _DATA["indicators"].items()}
 PLAUSIBLE: dict[str, float] = _DATA["plausible"]
-_BY_CODE = {code: entry.name for entry in INDICATORS.values() for code in listed(entry.codes)}
 _BY_NAME = {
     key: (entry.name, form)
     for entry in INDICATORS.values()
@@ -102,13 +115,17 @@ _FORM_WORDS = _FORMS | {
     "calcium carbonate": "CaCO3",
 }
 _STATED_FORM = re.compile(rf"(?:(?<=[\W_])as[ _]?|(?<=g/l)[ -]+)({'|'.join(_FORM_WORDS)})(?![^\W_])|以(n|p)计")
-_FORM_IN_UNIT = re.compile(rf"(?<![a-z])([mun]?g)[ -]?({'|'.join(_FORMS)})(?:-([np]))?\s?/\s?l\b")
+_FORM_IN_UNIT = re.compile(rf"(?<![a-z])([mun]?g)[ {{-]?(?!mg)({'|'.join(_FORMS)})(?:-([np]))?}}?\s?/\s?l\b")
+# "Nitrogen as Nitrate (NO3)" is nitrate, weighed as its nitrogen.
+_NITROGEN_AS = re.compile(r"^nitrogen,? as (nitrate|nitrite|ammonia|ammonium|total)\b( ?\(n[oh]\d\))?")
 _SERIAL_NUMBER = re.compile(r"\([^()]*s/n[^()]*\)|\(\d{4,}\)|^ch:\s?\d+\s?-")
 _BRACKETS = re.compile(r"[(\[{]([^()\[\]{}]*)[)\]}]")
 
 
 def find_unit(text: str) -> Unit | None:
-    return _UNITS.get(_unit_key(text))
+    # The slash may be written as in g_L or g L-1.
+    slashed = re.sub(r"^([^\s_./]+)[\s_.]([^\s_./]+?)(-1)?$", r"\1/\2", text.strip())
+    return _UNITS.get(_unit_key(slashed)) or _UNITS.get(_unit_key(text))
 
 
 def find_indicator(name: str | None) -> Indicator | None:
@@ -117,19 +134,32 @@ def find_indicator(name: str | None) -> Indicator | None:
 
 def split_form(unit: str) -> tuple[str, str]:
     """`mg/L as NH4` as its unit and its chemical form, which is empty where none is stated."""
-    rest, form = _take_form(f" {folded(unit)}")
+    rest, form = _take_form(f" {folded(_uncased(unit))}")
     known = find_unit(rest)
     return (known.spelling, form) if known else (unit.strip(), "")
 
 
 @lru_cache(maxsize=50_000)
-def interpret(name: str, unit: str = "", code: str = "") -> Meaning:
-    """What a variable is, from its name and any unit and USGS parameter code given beside it."""
-    text, form = _take_form(_SERIAL_NUMBER.sub(" ", folded(name)))
+def interpret(name: str, unit: str = "") -> Meaning:
+    """What a variable is, from its name and any unit given beside it."""
+    text = _NITROGEN_AS.sub(r"\1 nitrogen", _SERIAL_NUMBER.sub(" ", folded(_uncased(name))))
+    text, form = _take_form(text)
     text, unit_in_name = _take_unit(text)
     unit, form_in_unit = split_form(unit or unit_in_name)
-    indicator, implied_form = (_BY_CODE[code], "") if code in _BY_CODE else _recognise(text)
+    indicator, implied_form = _recognise(text)
+    if not indicator and spaced(name) != name and (apart := interpret(spaced(name), unit)).indicator:
+        return Meaning(" ".join(words(text)), apart.indicator, apart.unit)
+    if re.fullmatch(r"\w ?\(\)", text):  # a letter that is said to have no unit, such as a logger's quality, Q ()
+        indicator = ""
     form = form_in_unit or form or implied_form
+    return Meaning(" ".join(words(text)) or folded(name), *in_unit(indicator, f"{unit} as {form}" if form else unit))
+
+
+def in_unit(indicator: str, unit: str) -> tuple[str, str]:
+    """The indicator that holds in a unit, if any does, and the unit as wqjax spells it."""
+    entry, bare = find_indicator(indicator), unit.partition(" as ")[0]
+    # Lead as Pb, or cyanide as CN, is the only way that they are reported.
+    unit, form = split_form(bare if entry and not entry.forms and find_unit(bare) else unit)
     if indicator == "DO" and unit == "%":
         indicator = "DO-sat"
     if entry := find_indicator(indicator):
@@ -138,7 +168,21 @@ def interpret(name: str, unit: str = "", code: str = "") -> Meaning:
             indicator = ""  # such as an electrode's millivolts, or chlorophyll as fluorescence
         elif form == next(iter(entry.forms), form):
             form = ""
-    return Meaning(" ".join(words(text)) or folded(name), indicator, f"{unit} as {form}".strip() if form else unit)
+    return indicator, f"{unit} as {form}".strip() if form else unit
+
+
+def in_fraction(indicator: str, fraction: str) -> tuple[str, bool]:
+    """The indicator of one fraction, if it has one, and whether that is other than what the bare name means."""
+    entry, parts = find_indicator(indicator), [word for word in words(fraction) if word not in _WHOLE]
+    kinds = {FRACTIONS.get(word, word) for word in parts} - {"total"}
+    # Only matter in the water has fractions.
+    if not kinds or (entry and not entry.unit.endswith("g/L")):
+        return indicator, False
+    if any(word in folded(fraction) for word in _SUSPENDED):
+        return indicator * (indicator in ("SS", "suspended-sediment")), True
+    if not entry or not (kinds == {"dissolved"} or parts == ["d"]):
+        return "", True
+    return entry.name + DISSOLVED * (not entry.any_fraction), True
 
 
 def _take_form(text: str) -> tuple[str, str]:

@@ -9,12 +9,12 @@ units:
     ng/L: [ng/L, "nanograms per liter"]
     g/L: [g/L, "kg/m3 | grams per liter"]
     mmol/L: [mmol/L, "millimoles per liter"]
-    µmol/L: [umol/L, "umol/l | micromoles per liter"]
+    µmol/L: [umol/L, "umol/l | micromoles per liter | umol l-1"]
   percent:
-    "%": [percent, "% sat | % saturation | % saturatn | % air sat | % local | percent | pct | percent saturation | percent of saturation"]
+    "%": [percent, "% sat | % saturation | % saturatn | % air sat | % local | percent | percentage | pct | percent sat | percent saturation | percent of saturation"]
   temperature:
-    °C: [degC, "c | oc | ºc | cel | deg c | celsius | degree celsius | degrees c | degrees celsius | 摄氏度"]
-    °F: [degF, "f | ºf | deg f | fahrenheit | degrees f | degrees fahrenheit"]
+    °C: [degC, "c | oc | ºc | ?c | �c | â°c | cel | deg c | celsius | degree celsius | degrees c | degrees celsius | 摄氏度"]
+    °F: [degF, "f | ºf | ?f | �f | â°f | deg f | fahrenheit | degrees f | degrees fahrenheit"]
     K: [kelvin, "kelvin | deg k"]
   conductivity:
     µS/cm: [uS/cm, "us/cm | us | umho/cm | umhos/cm | umho | microsiemens per centimetre | us/cm @25c | microsiemens per centimeter | microsiemens per centimeter at 25 degrees celsius"]
@@ -26,7 +26,7 @@ units:
     FNU: [dimensionless, "formazin nephelometric units"]
     FTU: [dimensionless, ""]
   salinity:
-    ppt: [dimensionless, "‰ | parts per thousand | g/kg"]
+    ppt: [dimensionless, "‰ | ppth | 0/00 | parts per thousand | g/kg"]
     psu: [dimensionless, "pss | practical salinity units"]
   flow:
     m³/s: [m**3/s, "m3/sec | m^3/s | m3 s-1 | cms | cumecs | cubic meters per second | cubic metres per second"]
@@ -34,6 +34,16 @@ units:
     L/s: [L/s, "l/sec"]
     m³/h: [m**3/hour, ""]
     m³/d: [m**3/day, "m3/day"]
+    ML/d: [megaliter/day, "megalitres/d | megalitres/day"]
+  velocity:
+    m/s: [m/s, "m/sec | m s-1"]
+    cm/s: [cm/s, "cm/sec"]
+    ft/s: [ft/s, "ft/sec"]
+  volume:
+    mL: [mL, ""]
+    m³: [m**3, ""]
+    ML: [megaliter, "megalitres"]
+    GL: [gigaliter, "gigalitres"]
   count:
     /100 mL: [1/dL, "counts/100ml | cfu/100ml | mpn/100ml | no/100ml | #/100ml | col/100ml | colonies per 100 milliliters | most probable number per 100 milliliters"]
     /mL: [1/mL, "cfu/ml | cells/ml"]
@@ -58,12 +68,19 @@ units:
     tons/day: [short_ton/day, "tons per day | short tons per day"]
     kg/day: [kg/day, "kg/d"]
   none:
-    "": [dimensionless, "- | nan | na | none | units | ph units | std units | standard units | su | s.u. | unitless | dimensionless | 无量纲"]
+    "": [dimensionless, "- | nan | na | none | units | ph units | ph unit | u.ph | [ph] | std units | standard units | su | s.u. | unitless | dimensionless | 无量纲"]
+
+# Units that only their capitals tell from others.
+cased_units: {uM: umol/l, μM: umol/l, µM: umol/l, mM: mmol/l, ML: megalitres, ML/d: megalitres/d, ML/day: megalitres/d}
 
 # Words that do not change which quantity a name means.
 fillers: "water | of | the | in | field | lab | laboratory | concentration | conc | value | mean | avg | average | daily | instantaneous | recoverable | reactive | sample"
 # Words that name a fraction, and the fraction.
-fractions: {dissolved: dissolved, diss: dissolved, filtered: dissolved, soluble: dissolved, total: total, unfiltered: total, filterable: dissolved}
+fractions: {dissolved: dissolved, diss: dissolved, dis: dissolved, filtered: dissolved, soluble: dissolved,
+            filterable: dissolved, total: total, tot: total, unfiltered: total}
+# What a column of fractions may say besides: these mean the whole, and these the suspended part of it.
+whole_fractions: "recoverable | recovrble | none | w | unknown | na | n | a | t | field | lab | and | or"
+suspended_fractions: "suspended | non-filterable | nonfilterable | particle | particulate | spm"
 
 # The most that badly polluted water plausibly shows, in the indicator's usual unit. A jump below it is kept as real.
 plausible:
@@ -75,110 +92,119 @@ plausible:
 # range:   the physical range in that unit; from zero upwards unless stated.
 # forms:   grams in a mole of each form that the quantity is reported as, wqjax's own form first.
 # ions:    names that mean another form unless they say otherwise.
-# codes:   USGS parameter codes.
+# fits:    the range of a median in that unit. Values without a unit that fall outside it are in some other.
+# other_unit: the likely one. Limits on these are given without a unit by habit, so a misfit stops the reading.
 # any_fraction: it is one indicator, whichever fraction a file names.
 # reversible: it has no lower bound in data that is often negative, as tidal flow is.
 indicators:
   DO:
-    names: "oxygen | O2 | ODO | LDO | HDO | RDO | D.O. | dissolved oxygen DO | optical DO | sauerstoff | oxygène dissous | oxígeno disuelto | 溶解氧"
-    codes: "00299 | 00300"
+    names: "oxygen | O2 | ODO | LDO | HDO | RDO | D.O. | dissolved oxygen DO | optical DO | sauerstoff | oxygène dissous | oxígeno disuelto
+      | oxigênio dissolvido | zuurstof | 溶解氧 | 溶氧 | 용존산소"
     forms: {O2: 31.998}
+    fits: [0, 25]
+    other_unit: "%"
     any_fraction: true
   DO-sat:
-    names: "oxygen saturation | O2 sat | DO saturation | ODO sat | RDO saturation | O Diss | 溶解氧饱和度 | 饱和溶解氧"
-    codes: "00301"
+    names: "oxygen saturation | O2 sat | O2 saturation | oxygen sat | DO saturation | ODO sat | RDO saturation | O Diss | DO percent sat | 溶解氧饱和度 | 饱和溶解氧"
     unit: "%"
     any_fraction: true
-  pH: {names: "pH值 | pH wert | 酸碱度", codes: "00400 | 00403", unit: "", range: [0, 14], any_fraction: true}
+  pH: {names: "pH值 | pH wert | 酸碱度 | 氫離子濃度指標 | 氫離子濃度指數 | 수소이온농도", unit: "", range: [0, 14], any_fraction: true}
   temperature:
-    names: "temp | T | wtemp | watertemp | WT | Tw | temperatur | wassertemperatur | température | temperatura | 水温 | 温度"
-    codes: "00010 | 00011"
+    names: "temp | T | wtemp | watertemp | WT | Tw | temperatur | wassertemperatur | température | temperatura | 水温 | 水溫 | 温度 | 수온"
+    fits: [0, 45]
+    other_unit: °F
     unit: °C
     range: [-5, 100]
-  air-temperature: {names: "air temp | airtemp | lufttemperatur | 气温", codes: "00020 | 00021", unit: °C, range: [-90, 70]}
+  air-temperature: {names: "air temp | airtemp | lufttemperatur | 气温", unit: °C, range: [-90, 70], fits: [0, 45]}
   NH3-N:
-    names: "NH4-N | NH3 | AN | ammonia | ammonia-N | ammonium-N | ammonia nitrogen | ammonium nitrogen | ammoniacal nitrogen | ammonia and ammonium | ammonia NH3 NH4 | 氨氮"
+    names: "NH4-N | NH4F | NH3 | AN | ammonia | ammonia-N | ammonium-N | ammonia nitrogen | ammonium nitrogen | ammoniacal nitrogen | ammonia and ammonium | ammonia NH3 NH4 | 氨氮"
     ions: {NH4: "NH4 | ammonium"}
-    codes: "00608 | 00610"
+    fits: [0, 200]
     forms: {N: 14.007, NH4: 18.039, NH3: 17.031}
     any_fraction: true
   NO3-N:
-    names: "nitrate | nitrate-N | nitrate nitrogen | 硝酸盐氮 | 硝态氮"
+    names: "NO3F | nitrate | nitrate-N | nitrate nitrogen | 硝酸盐氮 | 硝态氮"
     ions: {NO3: NO3}
-    codes: "00618 | 00620"
+    fits: [0, 100]
     forms: {N: 14.007, NO3: 62.004}
     any_fraction: true
   NO2-N:
-    names: "nitrite | nitrite-N | nitrite nitrogen | 亚硝酸盐氮"
+    names: "NO2F | nitrite | nitrite-N | nitrite nitrogen | 亚硝酸盐氮"
     ions: {NO2: NO2}
-    codes: "00613 | 00615"
     forms: {N: 14.007, NO2: 46.005}
     any_fraction: true
   NOx-N:
-    names: "NOx | N oxidised | nitrogen oxidised | nitrate nitrite | nitrate plus nitrite | inorganic nitrogen nitrate and nitrite"
-    codes: "00630 | 00631 | 99133"
+    names: "NOx | NO23F | NO2 NO3 | N oxidised | nitrogen oxidised | nitrate nitrite | nitrate plus nitrite | inorganic nitrogen nitrate and nitrite"
+    fits: [0, 100]
     forms: {N: 14.007}
     any_fraction: true
-  TKN: {names: "kjeldahl nitrogen", codes: "00625", forms: {N: 14.007}}
-  TN: {names: "nitrogen | total N | tot N | nitrogen mixed forms | nitrogen mixed forms NH3 NH4 organic NO2 and NO3 | 总氮", codes: "00600", forms: {N: 14.007, NO3: 62.004}}
-  TP: {names: "phosphorus | phosphorous | total P | tot P | phosphorus-P | phosphorus mixed forms | 总磷", codes: "00665", forms: {P: 30.974, PO4: 94.971}}
+  TKN: {names: "kjeldahl nitrogen", forms: {N: 14.007}, fits: [0, 200]}
+  TN: {names: "nitrogen | total N | tot N | nitrogen mixed forms | nitrogen mixed forms NH3 NH4 organic NO2 and NO3 | 总氮 | 총질소", forms: {N: 14.007, NO3: 62.004}, fits: [0, 200]}
+  TP: {names: "phosphorus | phosphorous | total P | tot P | phosphorus-P | phosphorus mixed forms | 总磷 | 총인", forms: {P: 30.974, PO4: 94.971}, fits: [0, 15]}
   PO4-P:
-    names: "phosphate | phosphate-P | orthophosphate | orthophospht | orthophosphate-P | orthophosphate phosphorus | SRP | 磷酸盐"
+    names: "phosphate | phosphate-P | orthophosphate | orthophospht | orthophosphate-P | orthophosphate phosphorus | SRP | PO4F | 磷酸盐"
     ions: {PO4: PO4}
-    codes: "00671"
+    fits: [0, 15]
     forms: {P: 30.974, PO4: 94.971}
     any_fraction: true
   CODMn: {names: "permanganate index | IMn | 高锰酸盐指数 | 高锰酸盐"}
-  COD: {names: "CODCr | chemical oxygen demand | chemical oxygen demand high level | chemical oxygen demand low level | CSB | DQO | 化学需氧量", codes: "00335 | 00340"}
+  COD: {names: "CODCr | chemical oxygen demand | chemical oxygen demand high level | chemical oxygen demand low level | CSB | DQO | 化学需氧量"}
   BOD:
-    names: "BOD ATU | BOD 5 day | BOD 5 day ATU | biochemical oxygen demand | biological oxygen demand | 5-day biochemical oxygen demand | biochemical oxygen demand standard conditions | BOD5 | BSB5 | DBO5 | 五日生化需氧量 | 生化需氧量"
-    codes: "00310"
-  TOC: {names: "organic carbon | 总有机碳", codes: "00680"}
-  SS: {names: "TSS | suspended solids | solids suspended at 105 C | Sld Sus@105C | 悬浮物", codes: "00530", any_fraction: true}
-  suspended-sediment: {names: SSC, codes: "80154", any_fraction: true}
-  total-solids: {names: TS, codes: "00500"}
-  dissolved-solids: {names: "TDS | DS | total dissolved solids | 溶解性总固体", codes: "70300", any_fraction: true}
+    names: "BOD ATU | BOD 5 day | BOD 5 day ATU | biochemical oxygen demand | biological oxygen demand | 5-day biochemical oxygen demand | biochemical oxygen demand standard conditions | BOD5 | BSB5 | BSK5 | DBO | DBO5 | 五日生化需氧量 | 生化需氧量"
+  TOC: {names: "organic carbon | 总有机碳"}
+  SS: {names: "TSS | suspended solids | solids suspended at 105 C | Sld Sus@105C | 悬浮物", any_fraction: true}
+  suspended-sediment: {names: SSC, any_fraction: true}
+  total-solids: {names: TS}
+  dissolved-solids: {names: "TDS | DS | total dissolved solids | 溶解性总固体", any_fraction: true}
   conductivity:
-    names: "cond | EC | SC | SpCond | sp cond | SpC | specific conductance | specific conductivity | electrical conductivity | conductivity at 25 C | cond @ 25C | leitfähigkeit | 电导率"
-    codes: "00094 | 00095 | 90095"
+    names: "cond | EC | SC | SpCond | sp cond | SpC | specific cond | specific conductance | specific conductivity | electrical conductivity | conductivity at 25 C | cond @ 25C | leitfähigkeit | 电导率"
     unit: µS/cm
+    fits: [2, 200000]
     any_fraction: true
-  turbidity: {names: "turb | tur | turbidityNTU | trübung | 浊度 | 浑浊度", codes: "00076 | 63680", unit: NTU}
-  salinity: {names: "sal | 盐度", codes: "00480", unit: ppt}
-  chlorophyll: {names: "chlorophyll a | chl | chla | chl a | 叶绿素 | 叶绿素a | 叶绿素α", codes: "32209 | 32316 | 70953", unit: µg/L}
-  flow: {names: "discharge | streamflow | stream flow | flow rate | Q | abfluss | 流量", codes: "00060 | 00061", unit: m³/s, reversible: true}
-  level: {names: "stage | gage height | gauge height | wasserstand | 水位", codes: "00065", unit: m, range: [null, null]}
-  E.coli: {names: "escherichia coli | 大肠杆菌", codes: "31633 | 50468", unit: /100 mL}
-  faecal-coliforms: {names: "faecal coliform | fecal coliform | fecal coliforms | FC | 粪大肠菌群", codes: "31616 | 31625", unit: /100 mL}
-  total-coliforms: {names: "coliform | coliforms | 总大肠菌群", codes: "31501", unit: /100 mL}
-  chloride: {names: "Cl | 氯化物", codes: "00940", forms: {Cl: 35.45}, any_fraction: true}
-  fluoride: {names: 氟化物, codes: "00950", any_fraction: true}
-  sulphate: {names: "sulfate | SO4 | 硫酸盐", codes: "00945", any_fraction: true}
+  turbidity: {names: "turb | tur | turbidityNTU | trübung | 浊度 | 浑浊度", unit: NTU}
+  salinity: {names: "sal | 盐度", unit: ppt}
+  chlorophyll: {names: "chlorophyll a | chl | chla | chl a | CHLA_N | 叶绿素 | 叶绿素a | 叶绿素α", unit: µg/L}
+  flow: {names: "discharge | streamflow | stream flow | flow rate | Q | abfluss | 流量", unit: m³/s, reversible: true}
+  level: {names: "stage | gage height | gauge height | wasserstand | 水位", unit: m, range: [null, null]}
+  E.coli: {names: "escherichia coli | 大肠杆菌", unit: /100 mL}
+  faecal-coliforms: {names: "faecal coliform | fecal coliform | fecal coliforms | FC | 粪大肠菌群", unit: /100 mL}
+  total-coliforms: {names: "coliform | coliforms | 总大肠菌群", unit: /100 mL}
+  chloride: {names: "Cl | 氯化物", forms: {Cl: 35.45}, any_fraction: true}
+  fluoride: {names: 氟化物, any_fraction: true}
+  sulphate: {names: "sulfate | SO4 | 硫酸盐", forms: {SO4: 96.06, S: 32.06}, any_fraction: true}
   cyanide: {names: 氰化物}
+  phenols: {names: "volatile phenols | volatile phenol | phenolics | 挥发酚"}
+  petroleum: {names: "petroleum hydrocarbons | 石油类"}
+  surfactants: {names: "anionic surfactants | anionic surfactant | MBAS | 阴离子表面活性剂"}
   sulphide: {names: "sulfide | 硫化物"}
   alkalinity: {names: 碱度, any_fraction: true}
   hardness: {names: 总硬度, any_fraction: true}
-  Ca: {names: "calcium | 钙", codes: "00915", forms: {Ca: 40.078, CaCO3: 100.087}, any_fraction: true}
-  K: {names: "potassium | 钾", codes: "00935", any_fraction: true}
-  Mg: {names: "magnesium | 镁", codes: "00925", any_fraction: true}
-  Na: {names: "sodium | 钠", codes: "00930", any_fraction: true}
+  Ca: {names: "calcium | 钙", forms: {Ca: 40.078, CaCO3: 100.087}, any_fraction: true}
+  K: {names: "potassium | 钾", any_fraction: true}
+  Mg: {names: "magnesium | 镁", forms: {Mg: 24.305, CaCO3: 100.087}, any_fraction: true}
+  Na: {names: "sodium | 钠", any_fraction: true}
   Ag: {names: "silver | 银"}
-  Al: {names: "aluminium | aluminum | 铝"}
-  As: {names: "arsenic | 砷"}
+  Al: {names: "aluminium | aluminum | 铝", fits: [0, 30]}
+  As: {names: "arsenic | 砷 | 总砷", fits: [0, 0.5]}
   B: {names: "boron | 硼"}
   Ba: {names: "barium | 钡"}
   Be: {names: "beryllium | 铍"}
-  Cd: {names: "cadmium | 镉"}
-  Cr: {names: "chromium | 铬 | 总铬"}
-  Cu: {names: "copper | 铜"}
-  Fe: {names: "iron | 铁"}
-  Hg: {names: "mercury | 汞"}
-  Mn: {names: "manganese | 锰"}
+  Cd: {names: "cadmium | 镉", fits: [0, 0.05]}
+  Cr: {names: "chromium | 铬 | 总铬", fits: [0, 0.5]}
+  Cr-VI: {names: "Cr6 | Cr 6 | chromium VI | hexavalent chromium | 六价铬 | 铬 六价", fits: [0, 0.5], any_fraction: true}
+  Cu: {names: "copper | 铜", fits: [0, 1.5]}
+  Fe: {names: "iron | 铁", fits: [0, 80]}
+  Hg: {names: "mercury | 汞 | 总汞", fits: [0, 0.02]}
+  Mn: {names: "manganese | 锰", fits: [0, 20]}
   Mo: {names: "molybdenum | 钼"}
-  Ni: {names: "nickel | 镍"}
-  Pb: {names: "lead | 铅"}
+  Ni: {names: "nickel | 镍", fits: [0, 0.8]}
+  Pb: {names: "lead | 铅", fits: [0, 0.5]}
   Sb: {names: "antimony | 锑"}
-  Se: {names: "selenium | 硒"}
+  Se: {names: "selenium | 硒", fits: [0, 0.2]}
   Tl: {names: "thallium | 铊"}
   V: {names: "vanadium | 钒"}
-  Zn: {names: "zinc | 锌"}
+  Zn: {names: "zinc | 锌", fits: [0, 4]}
+  # What `wqjax index` writes.
+  index-score: {unit: "", range: [0, 100]}
+  sub-index: {unit: "", range: [0, 100]}
+  class-number: {unit: "", range: [1, 6]}

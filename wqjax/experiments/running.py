@@ -40,7 +40,7 @@ class Plan:
                 raise InputError("The experiment has no data. Add data=FILE to the command, or `data:` to the config.")
             observations = read_observations(list(files) if data is None else data)
             table, facts = observations.table, read_static(static)
-            inputs.extend([*observations.reading_log.files, static])
+            inputs.extend([*observations.reading_log.inputs, static])
             tables.extend([table, facts.reset_index()])
             return fingerprint(*tables[-2:]), table, facts
 

@@ -14,9 +14,14 @@ from wqjax.errors import InputError
 from wqjax.reading.cells.numbers import read_numbers
 from wqjax.reading.containers.sheets import text_column
 from wqjax.reading.containers.sources import list_files, read_file, read_frame
-from wqjax.reading.formats import ROLES, Options, name_key
+from wqjax.reading.formats import ROLES, name_key
+from wqjax.reading.instructions import Instructions
 
 MOST_GROUPS = 30
+
+
+class _StationTable(Instructions):
+    timeless = True
 
 
 def read_static(source: str | Path | pd.DataFrame | None) -> pd.DataFrame:
@@ -26,7 +31,7 @@ def read_static(source: str | Path | pd.DataFrame | None) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         sheet = read_frame(source)
     else:
-        sheet = read_file(list_files(Path(source), ReadingLog())[0], Options(timeless=True), ReadingLog())[0]
+        sheet = read_file(list_files(Path(source), ReadingLog())[0], _StationTable(), ReadingLog())[0]
     names = list(sheet.cells.columns)
     key = next((name for name in names if name_key(name) in ROLES["station"]), names[0])
     table = pd.DataFrame({name: np.asarray(text_column(sheet.cells[name])) for name in names})

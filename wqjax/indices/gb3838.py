@@ -22,14 +22,39 @@ _COMMON_MAXIMA = {
     "BOD": (3.0, 3.0, 4.0, 6.0, 10.0),
     "NH3-N": (0.15, 0.5, 1.0, 1.5, 2.0),
 }
+# The rest of table 1, which laboratories mostly report as below detection.
+TOXICANTS = {
+    "Cu": (0.01, 1.0, 1.0, 1.0, 1.0),
+    "Zn": (0.05, 1.0, 1.0, 2.0, 2.0),
+    "fluoride": (1.0, 1.0, 1.0, 1.5, 1.5),
+    "Se": (0.01, 0.01, 0.01, 0.02, 0.02),
+    "As": (0.05, 0.05, 0.05, 0.1, 0.1),
+    "Hg": (0.00005, 0.00005, 0.0001, 0.001, 0.001),
+    "Cd": (0.001, 0.005, 0.005, 0.005, 0.01),
+    "Cr-VI": (0.01, 0.05, 0.05, 0.05, 0.1),
+    "Pb": (0.01, 0.01, 0.05, 0.05, 0.1),
+    "cyanide": (0.005, 0.05, 0.2, 0.2, 0.2),
+    "phenols": (0.002, 0.002, 0.005, 0.01, 0.1),
+    "petroleum": (0.05, 0.05, 0.05, 0.5, 1.0),
+    "surfactants": (0.2, 0.2, 0.2, 0.3, 0.3),
+    "sulphide": (0.05, 0.1, 0.2, 0.5, 1.0),
+}
+# The standard counts them in a litre, and wqjax in 100 mL.
+_FAECAL_COLIFORMS = {"faecal-coliforms": (20.0, 200.0, 1_000.0, 2_000.0, 4_000.0)}
 MAXIMA = {
-    "river": {**_COMMON_MAXIMA, "TP": (0.02, 0.1, 0.2, 0.3, 0.4)},
-    "lake": {**_COMMON_MAXIMA, "TP": (0.01, 0.025, 0.05, 0.1, 0.2), "TN": (0.2, 0.5, 1.0, 1.5, 2.0)},
+    "river": {**_COMMON_MAXIMA, "TP": (0.02, 0.1, 0.2, 0.3, 0.4), **TOXICANTS, **_FAECAL_COLIFORMS},
+    "lake": {
+        **_COMMON_MAXIMA,
+        "TP": (0.01, 0.025, 0.05, 0.1, 0.2),
+        "TN": (0.2, 0.5, 1.0, 1.5, 2.0),
+        **TOXICANTS,
+        **_FAECAL_COLIFORMS,
+    },
 }
 
 
 def class_limits(water_class: str, water_body: WaterBody = "river") -> Limits:
-    """The inclusive (lower, upper) limits of a class, by indicator, in mg/L. None is no limit."""
+    """The inclusive (lower, upper) limits of a class, by indicator, in its usual unit. None is no limit."""
     if water_class not in CLASSES:
         raise InputError(f"GB 3838 has no class {water_class!r}. Use one of {', '.join(CLASSES)}.")
     if water_body not in MAXIMA:
@@ -40,10 +65,11 @@ def class_limits(water_class: str, water_body: WaterBody = "river") -> Limits:
 
 
 def graded_indicators(water_body: WaterBody = "river", with_tn: bool = False) -> list[str]:
-    """The indicators that set the class. National assessment reports a lake's total nitrogen apart."""
+    """The indicators that set the class. National assessment reports total nitrogen and coliforms apart."""
     if with_tn and water_body == "river":
         raise InputError("GB 3838 has no total nitrogen limit for rivers. Add --water-body lake.")
-    return [name for name in class_limits("I", water_body) if with_tn or name != "TN"]
+    apart = {*_FAECAL_COLIFORMS, *([] if with_tn else ["TN"])}
+    return [name for name in class_limits("I", water_body) if name not in apart]
 
 
 def grade(

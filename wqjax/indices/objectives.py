@@ -16,17 +16,21 @@ _OBJECTIVE = re.compile(
     rf"\s*(?P<bound>{_NUMBER})(?![\d,.])(?P<unit>[^<>]*)"
 )
 _AS_TYPED = str.maketrans({"−": "-", "≤": "<=", "≥": ">="})
-FILE_COLUMNS = ["variable", "lower", "upper", "unit"]
+FILE_COLUMNS = ["variable", "lower", "upper", "unit", "station"]
 
 
 @dataclass(frozen=True)
 class Objective:
-    """Inclusive limits. Without a `unit`, they are in the unit that the data has for the variable."""
+    """Inclusive limits. Without a `unit`, they are in the unit that the data has for the variable.
+
+    One for a `station` takes the place there of the variable's others.
+    """
 
     variable: str
     lower: float | None = None
     upper: float | None = None
     unit: str | None = None
+    station: str | None = None
 
     def __post_init__(self) -> None:
         ends = [end for end in (self.lower, self.upper) if end is not None]
@@ -49,7 +53,7 @@ def parse_objective(text: str) -> Objective:
 
 
 def read_objectives(path: Path) -> list[Objective]:
-    """From a CSV file with `FILE_COLUMNS`, in which a limit or the unit may be left empty."""
+    """From a CSV file with `FILE_COLUMNS`, in which a limit, the unit or the station may be left empty."""
     if not path.is_file():
         raise InputError(f"{path}: no such file of objectives. Check the path.")
     try:
@@ -74,6 +78,6 @@ def as_objectives(given: Objectives) -> list[Objective]:
     return [objective for item in given for objective in as_objectives(item)]
 
 
-def _from_texts(variable: str, lower: str | None, upper: str | None, unit: str) -> Objective:
+def _from_texts(variable: str, lower: str | None, upper: str | None, unit: str, station: str = "") -> Objective:
     low, high = (float(end) if end else None for end in (lower, upper))
-    return Objective(variable.strip(), low, high, unit.strip() or None)
+    return Objective(variable.strip(), low, high, unit.strip() or None, station.strip() or None)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, Int8
 
 from wqjax.data import Observations, Variable, convert, describe_variables, find_variable
 from wqjax.data.quality import screened
-from wqjax.data.vocabulary import INDICATORS
+from wqjax.data.vocabulary import DISSOLVED, INDICATORS
 from wqjax.errors import InputError
 
 log = logging.getLogger("wqjax")
@@ -18,8 +18,6 @@ log = logging.getLogger("wqjax")
 VISIT = ["station", "time"]
 NonDetects = Literal["limit", "half", "zero"]
 SHARE_OF_LIMIT = {"limit": 1.0, "half": 0.5, "zero": 0.0}
-# Water holds about 15 mg/L of oxygen at most, or twice that in a bloom.
-MAX_USUAL_OXYGEN = 30.0
 
 
 class Reading(NamedTuple):
@@ -49,8 +47,14 @@ class Reading(NamedTuple):
         return Reading(values, censored, (self.impossible | other.impossible) & np.isnan(values))
 
 
+def reading_for(use: Mapping[str, str] | None) -> dict[str, Any]:
+    """What the reader needs to know of `use`: a column said to be saturation is not oxygen in some odd unit."""
+    return {"variables": {use["DO-sat"]: {"indicator": "DO-sat"}}} if use and "DO-sat" in use else {}
+
+
 class Samples:
-    """`keys` has the station and time of each sample. Replicates are samples of their own.
+    """`keys` has the station and time of each sample. Replicates are samples of their own, or else, where
+    nothing says which belong together, one sample that holds their means.
 
     `use` says which column holds an indicator, where its name does not.
     """
@@ -84,25 +88,26 @@ class Samples:
     def read(self, variable: Variable, unit: str | None) -> Reading:
         """A column in `unit`; without one, in its indicator's usual unit."""
         rows, reading = self._rows[variable.name], Reading.empty(len(self))
-        samples, given = self._sample[rows], screened(self._values[rows], variable)[0]
+        samples, (given, faults) = self._sample[rows], screened(self._values[rows], variable)
         try:
             same = variable.unit == unit
             values = given if same else convert(given, variable.unit, unit, variable.indicator)
         except InputError as error:
             raise InputError(f"Column {variable.name!r}: {error}") from None
-        impossible = np.isnan(given)
-        reading.values[samples] = values
-        reading.censored[samples] = np.where(impossible, 0, self._signs[rows])
-        reading.impossible[samples] = impossible
+        impossible = faults > 0
+        cells = pd.DataFrame({"value": values, "sign": self._signs[rows]}, samples)[~impossible]
+        if cells.index.has_duplicates:
+            cells = pooled(cells, [cells.index])
+        reading.values[cells.index], reading.censored[cells.index] = cells["value"], cells["sign"]
+        reading.impossible[samples[impossible]] = True
+        reading.impossible[cells.index] = False
         return reading
 
     def measure(self, indicator: str) -> Reading:
         """An indicator in its usual unit, from the fullest column that has it for each sample."""
-        reading, usual = Reading.empty(len(self)), INDICATORS[indicator].unit
+        reading, usual = Reading.empty(len(self)), INDICATORS[indicator.removesuffix(DISSOLVED)].unit
         for variable in self.holding(indicator):
             column = self.read(variable, None)
-            if indicator == "DO" and not variable.unit:
-                _refuse_percentages(variable, column)
             if (reading.absent & ~column.absent).any() and (variable.unit or "") != usual:
                 how = f"converted from {variable.unit} to" if variable.unit else "has no unit and is taken as"
                 log.info("%s: column %r %s %s.", indicator, variable.name, how, usual)
@@ -119,6 +124,16 @@ class Samples:
         return describe_variables(pd.DataFrame({"value": self._values[self._rows[variable.name]], **labels}))[0]
 
 
+def pooled(cells: pd.DataFrame, groups: list[Any]) -> pd.DataFrame:
+    """The mean `value` of each group, with its `sign`. A bound that agrees with the measurements adds nothing."""
+    sign, value = cells["sign"], cells["value"]
+    measured = value.where(sign == 0).groupby(groups).transform("mean")
+    telling = value.where((sign == 0) | ~(sign * (measured - value) >= 0))
+    signs = sign.where(telling.notna()).groupby(groups)
+    # The mean is over a bound if any of its terms is, and under one only if all are.
+    return pd.DataFrame({"value": telling.groupby(groups).mean(), "sign": signs.max().fillna(0).astype(np.int8)})
+
+
 def listing(flags: Mapping[str, Bool[np.ndarray, " sample"]] | pd.DataFrame, separator: str = "; ") -> pd.Series:
     """For each sample, the texts whose flag is raised. Each distinct combination is joined only once."""
     table = pd.DataFrame(flags)
@@ -126,11 +141,3 @@ def listing(flags: Mapping[str, Bool[np.ndarray, " sample"]] | pd.DataFrame, sep
     distinct = table[~combination.duplicated()].to_numpy()
     texts = pd.array([separator.join(table.columns[raised]) for raised in distinct], dtype="str")
     return pd.Series(texts.take(combination.to_numpy()))
-
-
-def _refuse_percentages(variable: Variable, oxygen: Reading) -> None:
-    if (oxygen.values > MAX_USUAL_OXYGEN).sum() > (~oxygen.absent).sum() / 10:
-        raise InputError(
-            f"Column {variable.name!r} has no unit, and its values are too high for oxygen in mg/L. "
-            f"If it is % saturation, name it '{variable.name} (%)' or add --use DO-sat='{variable.name}'."
-        )

@@ -9,11 +9,13 @@ import pandas as pd
 import pydantic
 from jaxtyping import Bool, Float
 
+from wqjax.data.observations import without_depth
+from wqjax.data.vocabulary import DISSOLVED
 from wqjax.errors import InputError
 from wqjax.indices import ccme, doe, gb3838, oxygen
 from wqjax.indices.bands import label, round_half_up
 from wqjax.indices.objectives import Objective, Objectives, as_objectives
-from wqjax.indices.samples import NonDetects, Reading, Samples, listing
+from wqjax.indices.samples import NonDetects, Reading, Samples, listing, pooled, reading_for
 from wqjax.indices.standings import PERIODS
 from wqjax.reading import read_observations
 from wqjax.settings import Settings
@@ -22,6 +24,7 @@ log = logging.getLogger("wqjax")
 
 Flags = dict[str, Bool[np.ndarray, " sample"]]
 
+NOT_MEASURED = "not measured: "
 SCHEME_OF_SETTING = {"rounding": "doe", "water_body": "gb3838", "with_tn": "gb3838", "period": "ccme"}
 
 
@@ -47,7 +50,7 @@ def score(source: Any, scheme: str = "doe", *, objectives: Objectives = (), **op
     for name in options:
         if (owner := SCHEME_OF_SETTING.get(name, scheme)) != scheme:
             raise InputError(f"--{name.replace('_', '-')} applies to --scheme {owner} only. Leave it out.")
-    samples = Samples(read_observations(source), settings.use)
+    samples = Samples(read_observations(source, beneath=reading_for(settings.use)), settings.use)
     if scheme == "ccme":
         return score_ccme(samples, limits, settings)
     return score_doe(samples, settings) if scheme == "doe" else score_gb3838(samples, settings)
@@ -83,7 +86,7 @@ def score_gb3838(samples: Samples, settings: IndexSettings) -> pd.DataFrame:
     graded = gb3838.graded_indicators(settings.water_body, settings.with_tn)
     both_oxygens, _ = _oxygen(samples, settings)
     limited = gb3838.class_limits("I", settings.water_body)
-    readings = {name: both_oxygens.get(name) or samples.measure(name) for name in limited}
+    readings = {name: both_oxygens.get(name) or _item(samples, name, name in graded) for name in limited}
     grades = {
         name: gb3838.grade(name, _beyond_bounds(reading, settings.non_detects), settings.water_body)
         for name, reading in readings.items()
@@ -96,16 +99,25 @@ def score_gb3838(samples: Samples, settings: IndexSettings) -> pd.DataFrame:
         raise _lacking(samples, f"GB 3838 needs at least one of {', '.join(graded[1:])}")
     log.info("Graded on %s.", ", ".join(deciders))
 
-    worst = np.max([grades[name] for name in deciders], axis=0)
+    # A toxicant that was not found is no sign of a worse class, however coarse the laboratory's limit.
+    unsure = {name: (readings[name].censored < 0) & (grades[name] > 0) for name in deciders if name in gb3838.TOXICANTS}
+    counted = {name: np.where(unsure.get(name, False), -1, grades[name]) for name in deciders}
+    worst = np.max(list(counted.values()), axis=0)
     # A pH within range passes every class, so by itself it says nothing about which.
-    ungraded = (worst <= 0) & np.all([grades[name] < 0 for name in graded if name != "pH"], axis=0)
+    ungraded = (worst <= 0) & np.all([counted[name] < 0 for name in deciders if name != "pH"], axis=0)
     worst[ungraded] = -1
     gaps = _gaps({name: readings[name] for name in deciders})
     gaps["no DO"] = gaps.get("no DO", False) & (grades["DO"] < 0)
+    gaps |= {
+        f"{name} below too high a detection limit": flags & (grades[name] > worst) for name, flags in unsure.items()
+    }
+    if absent := ", ".join(name for name in graded if name not in present):
+        log.info("Not in the data, so the true class may be worse: %s.", absent)
+        gaps[NOT_MEASURED + absent] = np.ones(len(samples), bool)
     columns: dict[str, Any] = {
         "index": pd.Series(worst + 1, dtype="Int64").mask(ungraded),
         "class": label(worst, gb3838.GRADES),
-        "deciding": listing({name: (grades[name] == worst) & (worst > 0) for name in deciders}),
+        "deciding": listing({name: (counted[name] == worst) & (worst > 0) for name in deciders}),
         **{f"class_{name}": label(grades[name], gb3838.GRADES) for name in present},
         "censored": _bounds({name: readings[name] for name in present}),
         "reason": listing(gaps),
@@ -113,32 +125,52 @@ def score_gb3838(samples: Samples, settings: IndexSettings) -> pd.DataFrame:
     return samples.keys.assign(**columns)
 
 
+def _item(samples: Samples, name: str, sets_class: bool) -> Reading:
+    """One of the standard's items. A toxicant's dissolved part, which the whole cannot be less than, fills its gaps."""
+    try:
+        reading = samples.measure(name)
+    except InputError:
+        if sets_class:
+            raise
+        return Reading.empty(len(samples))
+    return reading.otherwise(samples.measure(name + DISSOLVED)) if name in gb3838.TOXICANTS else reading
+
+
 def score_ccme(samples: Samples, objectives: Sequence[Objective], settings: IndexSettings) -> pd.DataFrame:
-    excursions: dict[str, Float[np.ndarray, " sample"]] = {}
+    # A station's samples of one day are one visit, and their mean one test.
+    by_visit = samples.keys.groupby(["station", samples.keys["time"].dt.normalize()])
+    visit, visits = by_visit.ngroup().to_numpy(), by_visit["time"].min().droplevel(1).reset_index()
+    stations, times = visits["station"], visits["time"]
+    excursions: dict[str, Float[np.ndarray, " visit"]] = {}
     flags: dict[str, Any] = {}
-    for objective in objectives:
+    for objective, applies in zip(objectives, _where_they_apply(objectives, samples, stations), strict=True):
         variable = samples.find(objective.variable)
         name, unit = variable.name, objective.unit or variable.unit
-        reading = samples.read(variable, unit)
         lower = -np.inf if objective.lower is None else objective.lower
         upper = np.inf if objective.upper is None else objective.upper
         if min(end for end in (objective.lower, objective.upper) if end is not None) < 0:
             raise InputError(f"CCME divides by its objectives, so that of {name!r} cannot be below zero. Leave it out.")
         ends = [f"{word} {end:g}" for word, end in (("at least", lower), ("at most", upper)) if np.isfinite(end)]
-        log.info("Objective for %s: %s.", name, f"{' and '.join(ends)} {unit or ''}".strip())
-        excursion = ccme.excursions(reading.counted(settings.non_detects), lower, upper)
+        where = f" at {objective.station}" * bool(objective.station)
+        log.info("Objective for %s%s: %s.", name, where, f"{' and '.join(ends)} {unit or ''}".strip())
+        reading = samples.read(variable, unit)
+        too_coarse = (reading.censored < 0) & (reading.values > upper)
+        values = np.where(too_coarse, upper, reading.counted(settings.non_detects))
+        tests = pooled(pd.DataFrame({"value": values, "sign": reading.censored}), [visit])
+        means = tests["value"].to_numpy()
+        beyond = np.nextafter(means, means + tests["sign"].clip(0).to_numpy())
+        excursion = np.where(applies, ccme.excursions(beyond, lower, upper), np.nan)
         # A minimum and a maximum given apart are still one test.
-        excursions[name] = np.maximum(excursion, excursions.get(name, 0))
+        excursions[name] = np.fmax(excursion, excursions.get(name, np.nan))
         for text, raised in {
             f"{name} has non-detects": reading.censored < 0,
-            f"{name} has a detection limit above its objective": (reading.censored < 0) & (reading.values > upper),
+            f"{name} has a detection limit above its objective": too_coarse,
             f"{name} has > bounds": reading.censored > 0,
             f"{name} has impossible values, left out": reading.impossible,
-            f"{name} fails across a zero, so F3 is 100": np.isinf(excursion),
+            f"{name} fails across a zero, so F3 is 100": np.isinf(excursion)[visit],
         }.items():
-            flags[text] = raised | flags.get(text, False)
+            flags[text] = ((np.bincount(visit, raised) > 0) & applies) | flags.get(text, False)
 
-    stations, times = samples.keys["station"], samples.keys["time"]
     if settings.period == "all":
         groups = [stations, times.groupby(stations).transform("min")]
     else:
@@ -148,6 +180,25 @@ def score_ccme(samples: Samples, objectives: Sequence[Objective], settings: Inde
     notes = pd.DataFrame(flags).groupby(groups).any()
     notes[f"fewer than {ccme.MIN_VARIABLES} variables sampled {ccme.MIN_SAMPLES} times"] = ~table.pop("enough")
     return table.reset_index().assign(failed=listing((tests > 0).groupby(groups).any()), note=listing(notes))
+
+
+def _where_they_apply(
+    objectives: Sequence[Objective], samples: Samples, stations: pd.Series
+) -> list[Bool[np.ndarray, " visit"]]:
+    """A station's own objectives, which hold at all its depths, take the place of those for every station."""
+    codes, labels = pd.factorize(stations)
+    places = labels.map(without_depth)
+    own = [np.asarray((labels == each.station) | (places == each.station)) for each in objectives]
+    names = [samples.find(each.variable).name for each in objectives]
+    taken = {name: np.zeros(len(labels), bool) for name in names}
+    for each, name, found in zip(objectives, names, own, strict=True):
+        taken[name] |= found
+        if each.station and not found.any():
+            log.warning("The data has no station %r, so its objective for %s tests nothing.", each.station, name)
+    return [
+        (found if each.station else ~taken[name])[codes]
+        for each, name, found in zip(objectives, names, own, strict=True)
+    ]
 
 
 def _oxygen(samples: Samples, settings: IndexSettings) -> tuple[dict[str, Reading], Flags]:

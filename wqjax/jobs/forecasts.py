@@ -51,7 +51,7 @@ def forecast(
     if start:
         _require_same_inputs(start, chosen)
     observations = read_observations(source)
-    table, inputs = observations.table, [*observations.reading_log.files, config, static, chosen.inputs.static]
+    table, inputs = observations.table, [*observations.reading_log.inputs, config, static, chosen.inputs.static]
     facts = start.static if start and static is None else station_facts(chosen, static)
     data = [table, facts.reset_index(), *(each.history for each in earlier)]
     job = Job(out, overwrite, describe_run("forecast", chosen, data), inputs)
@@ -92,7 +92,7 @@ def backtest(
     table, facts = observations.table, station_facts(chosen, static)
     cut = time_before_last(table, USUAL_TEST_SHARE) if test_from is None else parse_time(test_from)
     protocol = {"test_from": cut.isoformat(), **schedule.model_dump()}
-    inputs = [*observations.reading_log.files, config, static, chosen.inputs.static]
+    inputs = [*observations.reading_log.inputs, config, static, chosen.inputs.static]
     job = Job(out, overwrite, describe_run("backtest", chosen, [table, facts.reset_index()], **protocol), inputs)
     chosen = as_started(chosen, job.started_with())
     folds = first_folds(table, facts, chosen, None if test_from is None else cut, schedule.stride)

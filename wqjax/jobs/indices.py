@@ -10,6 +10,7 @@ import pandas as pd
 
 from wqjax import indices
 from wqjax.indices.objectives import Objectives
+from wqjax.indices.samples import reading_for
 from wqjax.indices.scoring import IndexSettings
 from wqjax.reading import read_observations
 from wqjax.storage.files import write_table
@@ -42,9 +43,9 @@ def score(
         overwrite: Replace those files if they hold something else.
         settings: `non_detects`, `use`, `pressure`, `rounding`, `water_body`, `with_tn` or `period`.
     """
-    observations = read_observations(source)
+    observations = read_observations(source, beneath=reading_for(settings.get("use")))
     listed = objectives if isinstance(objectives, list | tuple) else [objectives]
-    with writing_outputs([*observations.reading_log.files, *listed], overwrite, out=out, report=report) as drafts:
+    with writing_outputs([*observations.reading_log.inputs, *listed], overwrite, out=out, report=report) as drafts:
         scores = indices.score(observations, scheme, objectives=objectives, **settings)
         if out:
             write_table(scores.round(dict.fromkeys(scores.select_dtypes(float), WRITTEN_DECIMALS)), drafts["out"])
@@ -73,7 +74,7 @@ def estimate(
     chosen = EstimateSettings.resolve(config, settings)
     observations = read_observations(source)
     wanted = describe_run("estimate", chosen, [observations.table])
-    job = Job(out, overwrite, wanted, [*observations.reading_log.files, config])
+    job = Job(out, overwrite, wanted, [*observations.reading_log.inputs, config])
     chosen = as_started(chosen, job.started_with())
     holdouts = plan_holdouts(observations, chosen)
 

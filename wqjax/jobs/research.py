@@ -70,7 +70,7 @@ def select(
         raise InputError(f"{out} holds a run, whose report would be lost. Choose another --out.")
     observations = read_observations(source)
     paths = {"out": Path(out) / "weights.csv", "report": Path(out) / REPORT} if out else {}
-    with writing_outputs(observations.reading_log.files, overwrite, **paths) as drafts:
+    with writing_outputs(observations.reading_log.inputs, overwrite, **paths) as drafts:
         ranking, wanted = rank_table(observations.table, target, information, threshold, step)
         if out:
             from wqjax.report.experiments import write_selection_report

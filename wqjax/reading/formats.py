@@ -1,27 +1,12 @@
-"""The names and spellings of `formats.yaml`, ready to match, and the user's overrides."""
+"""The names and spellings of `formats.yaml`, ready to match."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 
 from wqjax.data.vocabulary import folded, listed, load_data, words
 
 FORMATS = load_data("wqjax.reading", "formats.yaml")
-
-
-@dataclass(frozen=True)
-class Options:
-    """What the user said about the files. Anything left as None is inferred."""
-
-    station: str | None = None
-    time: str | None = None
-    variable_column: str | None = None
-    value_column: str | None = None
-    year: int | None = None
-    dayfirst: bool | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    timeless: bool = False  # a table of stations, whose rows may hold nothing but words
+DEFINITIONS = load_data("wqjax.reading", "definitions.yaml")
 
 
 def pattern(text: str) -> re.Pattern[str]:
@@ -39,3 +24,5 @@ def keys_of(names: str) -> list[str]:
 
 
 ROLES = {role: keys_of(names) for role, names in FORMATS["roles"].items()}
+NAMES = {kind: pattern(text) for kind, text in FORMATS["names"].items()}
+CELLS = {kind: pattern(text) for kind, text in FORMATS["cells"].items()}

@@ -1,4 +1,5 @@
 # How exports name their columns and spell their cells. Lists are separated by "|".
+# A name is only a first guess: a column with any other is judged by its cells.
 
 # The names of the columns that play each role, the best first. Case, spaces and punctuation do not count.
 roles:
@@ -7,6 +8,7 @@ roles:
     | MonitoringLocationIdentifier | Location_Identifier | monitoring location id
     | sample.samplingPoint.notation | samplingPoint.notation | sampling point | sample point | sample site | sampling site
     | monitoring station | monitoring site | monitoring location | location id | location code | stn | stn code | unique id
+    | monitoringSiteIdentifier | GEMS station number | EMS ID
     | station name | site name | location | location name | messstelle | estación | estacion
     | 断面名称 | 站点名称 | 监测断面 | 监测站点 | 点位名称 | 测站名称 | 站名 | 监测点位 | 采样点 | 站点 | 断面 | 点位 | 站点编码 | 断面编码
   # Taken for the station only where there is no better column and the cells repeat.
@@ -16,6 +18,7 @@ roles:
   time: >-
     datetime | timestamp | date and time | sample.sampleDateTime | sample datetime | phenomenonTime | DateTimeStamp
     | ActivityStartDate | ActivityStartDateTime | sample dt | sample date | sampling date | collection date | date sampled
+    | phenomenonTimeSamplingDate | startDateTime | collection start
     | date | dates | time | ds | sample time | sampling time | datum | zeitpunkt | zeit | fecha | data
     | 监测时间 | 检测时间 | 采样时间 | 数据时间 | 监测日期 | 采样日期 | 日期 | 时间 | month | week | day
   clock: >-
@@ -29,84 +32,115 @@ roles:
   week: week | 周 | 周次
   day: day | tag | 日
   minute: minute | 分
-  depth: depth | depth m | sample depth | ActivityDepthHeightMeasure/MeasureValue
+  depth: depth
   half_day: am/pm
   variable: >-
     variable | CharacteristicName | Result_Characteristic | determinand.label | determinand.prefLabel | determinand
+    | observedPropertyDeterminandLabel
     | parameter | parameter name | variable name | characteristic | analyte | analyte name | constituent | param
     | indicator | measurement | metric | parm cd | parameter cd | parameter code | 监测项目 | 监测指标 | 指标 | 项目 | 参数 | 因子
   value: >-
-    value | ResultMeasureValue | Result_Measure | result | result va | result value | observation | reading | measurement
+    value | ResultMeasureValue | Result_Measure | resultObservedValue | result | result va | result value | observation | reading | measurement
     | measured value | concentration | val | wert | messwert | valeur | valor | 监测值 | 数值 | 浓度 | 结果 | 值
   unit: >-
-    unit | units | ResultMeasure/MeasureUnitCode | Result_MeasureUnit | determinand.unit.label | unit of measure
+    unit | units | ResultMeasure/MeasureUnitCode | Result_MeasureUnit | determinand.unit.label | resultUom | unit of measure
     | result unit | result units | unit name | unit code | uom | einheit | unité | unidad | 单位
   indicator: indicator
   definition: determinand.definition
-  fraction: ResultSampleFractionText | Result_SampleFraction | fraction | sample fraction
+  fraction: ResultSampleFractionText | Result_SampleFraction | procedureAnalysedMatrix | fraction | sample fraction
   form: MethodSpecificationName | MethodSpeciationName | Result_MethodSpeciation | speciation | method speciation
   statistic: StatisticalBaseCode | Result_StatisticalBase | statistic | statistic id | stat cd
   limit: >-
-    DetectionQuantitationLimitMeasure/MeasureValue | DetectionLimit_MeasureA | rpt lev va | detection limit
+    DetectionQuantitationLimitMeasure/MeasureValue | DetectionLimit_MeasureA | rpt lev va | procedureLOQValue
+    | ResultDetectionQuantitationLimitMeasure | detection limit
     | reporting limit | method detection limit | mdl | lod | loq | 检出限
-  limit_unit: DetectionQuantitationLimitMeasure/MeasureUnitCode | DetectionLimit_MeasureUnitA | detection limit unit
-  # Tells replicates with equal values from a row that was exported twice.
-  sample: sample no | sample number | sample id | replicate | rep | ActivityIdentifier | Activity_ActivityIdentifier
+  limit_unit: >-
+    DetectionQuantitationLimitMeasure/MeasureUnitCode | DetectionLimit_MeasureUnitA
+    | ResultDetectionQuantitationLimitUnit | detection limit unit
+  sample: >-
+    sample no | sample number | sample id | sample identifier | sample code | replicate | replicate number | rep
+    | ActivityIdentifier | Activity_ActivityIdentifier
 
 # Lines above the header that name the station, as "Site,DCL" or "Plot Title: Creek", or the time zone.
 preamble:
   station: station | station name | station id | site | site name | site id | location | location name | plot title | 站点 | 站点名称
   zone: time zone | time offset
 
-# The patterns below are regular expressions over lower-case text. Those for columns see the name's words.
+# The patterns below are regular expressions over lower-case text.
 
-not_variables: >-
-  (.*\s)?(code|cd|id|identifier|no|nr|num|number|serial|sn|lat|latitude|lon|long|lng|longitude|easting|northing)
-  |(lat|latitude|lon|longitude|utm|huc|unnamed|time|date)(\s.*|\d+)?|(sample\s)?(row|record|line|scan|obs|n)|index|level\s0|
-  |elevation(\s(m|ft))?|altitude(\s(m|ft))?|(x|y)\s?coord\w*|doy|day\sof\s(year|week)|weekday|second|ms|.*timestamp|quarter|season
-  |.*(序号|编号|编码|代码|经度|纬度|类别)
+# What a column's name suggests. Each must match all its words, or all of them run together.
+names:
+  label: >-
+    (.*\s)?(code|cd|id|identifier|no|nr|num|number|serial|sn)|(utm|huc|unnamed|time|date)(\s.*|\d+)?
+    |(sample\s)?(row|record|line|scan|obs|n)|index|level\s0|historical|provisional\splus|(horizontal|vertical)\sposition
+    |elevation(\s(m|ft))?|altitude(\s(m|ft))?|doy|day\sof\s(year|week)|weekday|second|ms|.*timestamp|quarter|season
+    |.*(序号|编号|编码|代码|类别)
+  coordinate: >-
+    (.*\s)?(lat|latitude|lon|long|lng|longitude|easting|northing)|(lat|latitude|lon|longitude)(\s.*|\d+)?
+    |(x|y)\s?coord\w*|.*(经度|纬度)
+  uncertainty: .*\s(exp\s)?uncert(ainty)?
+  depth: >-
+    (activity|result|sample|sampling|samp|sensor|sonde|instrument|measurement|collection|start|upper|top|actual|nominal
+    |vertical|corrected|c|proben|mess|entnahme|parameter|de)*
+    (depth|dep|tiefe|profondeur|profondità|profundidade?|diepte|djup|dybde|syvyys|głębokość|глубина|(采样)?深度|水深|수심)
+    (height|measure|value|of|de|sample|muestreo|prélèvement|below|surface|in|m|meters?|metres?|ft|feet|cm)*
+  other_depth: >-
+    (activity|total|bottom|max|maximum|mean|water|column|station|site|lake|stream|channel|well|lower|end)+depth
+    (height|measure|value|in|m|meters?|metres?|ft|feet|cm)*|depth(to|of)?(bottom|water\s?column|total|max)\w{0,2}
+  layer: .*(layer|stratum|depth|position|水层|层次).*
+  place: >-
+    .*(station|site|location|(sampl\w*|monitoring)\s?point|position|transect|sensor|sonde|lake|river|stream|creek|pond|well
+    |stelle|estaci[oó]n|estação|ponto|punto|locatie|meetpunt|站|断面|点位|地点|측정소|지점)s?
+    \s?(id|identifier|code|no|number|name|label|description|名称?|명)?
+  water: (lake|river|stream|creek|pond|reservoir|water\s?body|estuary|bay)\s?(id|code|name)?
+  identifier: .*(id|identifier|code|name|\sno)
+  replicate: .*(rep|replicate|dup|duplicate)\s?(no|number|id)?
+  variable: .*(param|determinand|analyte|variable|substance|characteristic|constituent|stoff|项目|指标).*
+  value: .*(value|valeur|valor|waarde|wert|result|resultaat|conc|值).*
+  flags: >-
+    (.*\s)?(qualifiers?|flags?|qf|qc|qa|qaqc|sign|censored|censor(ing)?|non\s?detect|remarks?)(\s(cd|code|notation))?
+    |(result\s|value\s)operator|data\squality|quality\scode|符号
+  # About something other than the sample itself.
+  aside: >-
+    (.*\s)?(lab\s?info|analysis|analy[sz]ed|prep\w*|received|entered|modified|updated|change|end|limit|precision|accuracy
+    |uncertainty|bias|location|lat|latitude|longitude|depth|weight|duration|effort)(\s.*)?
+  # These differ between samples of the same water.
+  detail: >-
+    (.*\s)?(methods?|methode|lab|laboratory|analy\w*|comments?|notes?|remarks?|project|programm?e?|org|organi[sz]ation
+    |agency|provider|purpose|status|conditions?|event|weather|sky|clouds?|wind|rain|tide|season|colou?r|odou?r|class
+    |category|grade|sampler|sampled\sby|operator|observer|collect(or|ed|ion)|crew|technician|equipment|precision|accuracy
+    |limit|prep\w*|date|time|month|year|day|weekday|file|batch|bottle|cruise|scheme|context|datum|url|approv\w*|dup
+    |duplicate|replicate|rep|cas|pcode|notation|cd|(activity|value|measure|site|station|location)\stype|quality
+    |user\ssupplied|(result|measure)\s(id|identifier))(\s.*)?|usgsp\s?code|.*(类别|情况|备注|天气|方法)
+  # These make a result another quantity.
+  basis: .*(basis|taxon|taxonomic|species).*
 
-qualifiers:
-  # A column that qualifies the value of a long table.
-  column: >-
-    censored|censor(ing)?(\scode)?|(result\s?|lab\s|data\s|value\s)?(qualifiers?|flags?|remarks?|sign|operator)(\s(cd|code))?
-    |result\s?qualifier\snotation|(result\s)?(measurequalifiercode|resultdetectionconditiontext|resultdetectioncondition)
-    |detection\scondition|non\s?detect|符号
-  # What is added to a variable's name, at either end, to name its qualifier in a wide table.
-  affix: cd|code|flag|flags|f|q|qc|qa|qf|qual|qualifier|quality|remark|remarks|rmk|sign|cens|censored|censor|status|标识|标记
-  # A whole remark, or one of a list of them, so that "left bank" or "depth > 2 m" censors nothing.
-  below: >-
-    <=?|≤|<\s*[a-z]{2,4}|u|uj|nd|bdl|bql|bd|lt|left|lod|loq|less\s?than|not\sdetected.*|non.?detect(ed)?|detected\snot\squantified
-    |(\w+\s){0,2}below\s(the\s)?(\w+\s)?(detect|quanti|report|limit|lo[dq]).*|未检出
-  above: >-
-    >=?|≥|>\s*[a-z]{2,4}|gt|right|greater\s?than|(\w+\s){0,2}above\s(the\s)?(\w+\s)?(quanti|operat|report|limit).*
-  rejected: rejected|invalid|bad|<-[345]>
+# What is added to a column's name, at either end, to name the column that goes with it.
+affixes:
+  flags: >-
+    cd|code|flags?|f|q|qc|qa|qaqc|(final|range|step|null|gap|spike|persistence|alpha|beta)?\s?qf(\ssci\srvw)?|qual|qualifier
+    |qc\sflag|qc\sagg|quality(\scode|\sflag)?|remarks?|rmk|sign|cens|censored|censor|bdl|status|标识|标记
+  unit: units?|uom|单位
+  limit: mdl|lod|loq|dl|rl|(detection|reporting)\slimit|检出限
 
 cells:
   missing: \W*|na|n/a|n\.a\.|nan|null|none|nil|missing|no\sdata|\#n/a|<na>|nat
-  below: \*?(not\sdetected|non.?detect(ed)?)|<\s*[^\W\d][\w.\s]*|n\.?d\.?|n\.n\.|b\.?d\.?l\.?|bql|bl[do]q?|lo[dq]|below\s.*|未检出|低于检出限
-  above: '>\s*[^\W\d][\w.\s]*|tntc'
-
-# Rows to leave out: where a column with such a name holds such a cell.
-exclusions:
-  - reason: blanks and other quality-control samples
-    column: activity\s?typecode|(sample|activity|qc)\s?(type|purpose)(\s\w+)?|type|样品类型
-    cell: .*(blank|quality.control|spike|calibration|\bqa\b|\bqc\b|空白|质控).*
-  - reason: blanks and other quality-control samples
-    column: samp\stype\scd
-    cell: "[123468b]"
-  - reason: blanks and other quality-control samples
-    column: (station|site|location|sample)(\s(id|name))?
-    cell: ((field|trip|lab|equipment|method)[\s_-]?)?blank
-  - reason: not samples of water
-    column: medium\scd
-    cell: "[a-vx-z][a-z]q?|..q"
-  - reason: not samples of water
-    column: activitymedianame|activity\smedia|medium|media|matrix|(sample\s)?samp(led|le)materialtype(\slabel)?
-    cell: (?!.*\bwater\b.*).*(sediment|soil|tissue|biota|biological|fish|sludge).*|calibration.*
-  - reason: rejected by the agency
-    column: resultstatusidentifier|result\smeasurestatusidentifier|(result\s)?status
-    cell: rejected|invalid
+  below: \*?(not\sdetected|non.?detect(ed)?|present(\s<\s?ql)?)|<\s*[^\W\d][\w.\s]*|n\.?d\.?|n\.n\.|b\.?d\.?l\.?|bql|bl[do]q?|lo[dq]|below\s.*|未检出|低于检出限
+  above: '>\s*[^\W\d][\w.\s]*|\*?present\s>\s?ql|tntc'
+  # What gives a column away, whatever it is called.
+  sign: '[<>]=?|[≤≥]|[<>]\s*[a-z]{2,4}|nd|n\.d\.|bdl|bql|not\sdetected|\*?non.?detect(ed)?|less\sthan|below\s.*(detect|limit).*|未检出'
+  rejected: rejected|invalid|suspect
+  unit: '[^\d/][^/]{0,14}/\s?(100\s?)?(m?l|d?m3|cm|kg|s)\b'
+  length: m|cm|ft|feet|meters?|metres?
+  fraction: total|dissolved|filtered|unfiltered|total\srecoverable|particulate|suspended
+  layer: >-
+    (near[\s-]?)?(surface|sub-?surface|top|upper|shallow|mid|middle|mid-?depth|midwater|bottom|lower|deep|bed)(\swater)?
+    |(epi|meta|hypo)(limnion)?|[smb]|[ab]p|oberfläche|grund|fond|superficie|fondo|fundo|表层?|中层?|底层?
+  replicate: (.*[\s-])?(dup|duplicate|rep|replicate|split|routine)([\s\d-].*)?
+  no_place: >-
+    (true|false|yes|no|y|n|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|spring|summer|autumn|fall|winter|wet|dry
+    |(pre|post)?.?monsoon|day|night|am|pm|excellent|(very\s)?(good|poor|bad|high|low)|fair|moderate|medium|normal|(un)?safe
+    |劣?[ivx]{1,3}类?|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|(sept|nov|dec)(ember)?|oct(ober)?)$
 
 # Dates, once every separator is a hyphen.
 dates:

@@ -7,10 +7,12 @@ from wqjax.data.grid import infer_grid, parse_step
 from wqjax.data.observations import Observations
 from wqjax.data.panel import Panel, build_panel
 from wqjax.data.rates import common_rates, split_by_rate, step_for, usual_gaps
+from wqjax.data.reading_log import ReadingLog
 from wqjax.errors import InputError
 from wqjax.text import counted, some_of, time_text
 
 _MOST_STATIONS, _MOST_SUSPECTS = 200, 20
+_MOST_FLAGS = 20
 
 
 def describe(observations: Observations, step: str | None = None) -> str:
@@ -36,11 +38,27 @@ def describe(observations: Observations, step: str | None = None) -> str:
         on_grid.append(_describe_suspects(suspects))
     sections = [
         observations.summary(complete=True),
+        "Columns\n" + _columns(observations.reading_log),
         "Variables\n" + _rows(variables.reset_index(), len(variables)),
         "Stations\n" + _rows(stations.reset_index(), _MOST_STATIONS),
         *on_grid,
     ]
     return "\n\n".join(sections)
+
+
+def _columns(reading_log: ReadingLog) -> str:
+    """Every column under its role, and what each flag was taken to mean."""
+    names: dict[str, list[str]] = {}
+    for name, roles in reading_log.roles.items():
+        for kind, of, why in roles:
+            names.setdefault(f"{kind} ({why})" if why else kind, []).append(f"{name} (of {of})" if of else name)
+    lines = [f"{role}: {', '.join(names[role])}" for role in sorted(names, key=lambda role: role.startswith("ignored"))]
+    codes: dict[str, dict[str, None]] = {}
+    for meanings in reading_log.flags.values():
+        for code, meaning in meanings.items():
+            codes.setdefault(meaning, {})[code[:40]] = None
+    lines += [f"flags that mean {meaning}: {some_of(list(found), _MOST_FLAGS)}" for meaning, found in codes.items()]
+    return "\n".join(f"  {line}" for line in lines)
 
 
 def _variables(observations: Observations) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from wqjax.indices.scoring import IndexSettings
+from wqjax.indices.scoring import NOT_MEASURED, IndexSettings
 from wqjax.indices.standings import changes, class_names, latest, ranked
 from wqjax.plots.indices import class_map, class_shares, map_times
 from wqjax.report.page import Block, Section, bullets, folded, write_page
@@ -21,8 +21,13 @@ LATEST_COLUMNS = ["station", "time", "class", "index", "status", "deciding", "fa
 
 
 def write_index_report(scores: pd.DataFrame, settings: IndexSettings, path: Path) -> None:
+    absent = ""
+    if settings.scheme == "gb3838":  # every row ends with what the data lacks altogether, which is said once
+        absent = scores["reason"].iloc[0].partition(NOT_MEASURED)[2]
+        scores = scores.assign(reason=scores["reason"].str.removesuffix(NOT_MEASURED + absent).str.removesuffix("; "))
     rows = ranked(scores)
     brief, sections = list(_counts(scores, rows, settings)), []
+    brief += [f"Not in the data, so any class may be worse: {absent}."] * bool(absent)
     if not rows.empty:
         last, moves = latest(rows), changes(rows)
         moves = moves[moves["station"].isin(last["station"][~last["closed"]])]

@@ -8,10 +8,12 @@ import pandas as pd
 from wqjax.data.vocabulary import folded, listed
 from wqjax.errors import InputError
 from wqjax.reading.containers.sheets import Sheet
-from wqjax.reading.formats import FORMATS, Options
+from wqjax.reading.formats import FORMATS
+from wqjax.reading.instructions import Instructions
 
 _COMPACT = r"(?:1[89]|20|2[12])\d\d(?:0[1-9]|1[012])(?:\d\d){0,4}"
 _SERIAL, _UNIX = r"[1-6]\d{4}(?:[.,]\d+)?(?:e0)?", r"1[0-8]\d{8}(?:\d{3}|\.\d+)?"
+COMPACT_DATE = re.compile(rf"(?=\d{{8}})(?:{_COMPACT})$")
 NUMERIC_DATE = re.compile(rf"(?:{_COMPACT}|{_SERIAL}|{_UNIX}|(?:19|20)\d\d)$")
 _DATE_FORMATS = {order: listed(formats) for order, formats in FORMATS["dates"].items()}
 _LEAP_YEAR = 2000
@@ -22,9 +24,15 @@ class AmbiguousDates(InputError):
     """Dates that read both ways. Other files read with them may settle it."""
 
 
-def read_dates(date: pd.Categorical, sheet: Sheet, name: str, options: Options) -> tuple[np.ndarray, bool | None, bool]:
+def read_dates(
+    date: pd.Categorical, sheet: Sheet, name: str, instructions: Instructions
+) -> tuple[np.ndarray, bool | None, bool]:
     """Each row's date, the order of day and month if the dates prove it, and whether they lack a year."""
     written = pd.Series(date.categories)
+    if instructions.date_format:
+        told = pd.to_datetime(written, format=instructions.date_format, errors="coerce")
+        if told.notna().any():
+            return told.to_numpy("datetime64[us]")[date.codes], None, False
     text = written.str.replace(
         r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b", "", regex=True
     )
@@ -36,10 +44,10 @@ def read_dates(date: pd.Categorical, sheet: Sheet, name: str, options: Options) 
 
     short = text.str.fullmatch(r"[0-3]?\d-[0-3]?\d|[0-3]?\d-[a-z]{3,9}|[a-z]{3,9}-\d\d?")
     if yearless := bool(short.sum() > text.str.contains(r"\d").sum() / 2):
-        if options.year is None:
+        if instructions.year is None:
             raise InputError(
                 f"{example(short)} has no year. Give the year of the first reading with --year or, "
-                "if this is a month and its year, write the year with four digits."
+                'if this is a month and its year, put date_format: "%b-%y" in a reading file.'
             )
         text = text.where(short) + f"-{_LEAP_YEAR}"
     plain = _parse(text, _DATE_FORMATS["plain"]).fillna(_numeric_dates(written) if not yearless else pd.NaT)
@@ -50,10 +58,10 @@ def read_dates(date: pd.Categorical, sheet: Sheet, name: str, options: Options) 
     if only_day.any() and only_month.any():
         raise InputError(f"{example(only_day)} has the day first, but {example(only_month)} the month. Use one order.")
     proved = True if only_day.any() else False if only_month.any() else None
-    if None not in (proved, options.dayfirst) and proved != options.dayfirst:
-        flag = "--dayfirst" if options.dayfirst else "--monthfirst"
+    if None not in (proved, instructions.dayfirst) and proved != instructions.dayfirst:
+        flag = "--dayfirst" if instructions.dayfirst else "--monthfirst"
         raise InputError(f"{example(only_day | only_month)} cannot be read with {flag}. Leave the flag out.")
-    dayfirst = next((order for order in (proved, options.dayfirst) if order is not None), None)
+    dayfirst = next((order for order in (proved, instructions.dayfirst) if order is not None), None)
     unclear = by_day.notna() & (by_day != by_month)
     if dayfirst is None and unclear.any():
         dayfirst = _customary_order(name, written[unclear], yearless)
@@ -63,10 +71,10 @@ def read_dates(date: pd.Categorical, sheet: Sheet, name: str, options: Options) 
                 "Add --dayfirst or --monthfirst."
             )
     days = plain.fillna(by_day if dayfirst else by_month)
-    if options.dayfirst is None and _year_may_come_first(text, days, date.codes):
+    if instructions.dayfirst is None and _year_may_come_first(text, days, date.codes):
         raise InputError(
             f"{example(days.notna())} is ambiguous: the year could come first or last. "
-            "Write years with four digits or, if the year is last, add --dayfirst or --monthfirst."
+            'If it is last, add --dayfirst or --monthfirst; if first, put date_format: "%y/%m/%d" in a reading file.'
         )
     return days.to_numpy("datetime64[us]")[date.codes], proved, yearless
 

@@ -1,56 +1,69 @@
-"""Columns of remarks, which make a value a bound or reject it."""
+"""What the codes in a column of flags mean, by the definitions of each format."""
 
 import re
-from functools import partial
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from wqjax.data.reading_log import ReadingLog
 from wqjax.data.vocabulary import folded, words
-from wqjax.errors import InputError
-from wqjax.reading.cells.numbers import ABOVE, BELOW, Numbers
-from wqjax.reading.containers.sheets import Sheet, cells_where, text_column
-from wqjax.reading.formats import FORMATS, pattern
+from wqjax.reading.formats import CELLS, DEFINITIONS, pattern
 
-QUALIFIERS = {kind: pattern(text) for kind, text in FORMATS["qualifiers"].items()}
-
-
-def is_qualifier(name: str) -> bool:
-    return bool(QUALIFIERS["column"].fullmatch(" ".join(words(name))))
+KEPT = "kept"
+LEFT_OUT = {
+    "rejected": "flagged as bad or rejected",
+    "control": "blanks and other quality-control samples",
+    "not water": "not samples of water",
+}
 
 
-def qualify(sheet: Sheet, name: str, numbers: Numbers, reading_log: ReadingLog) -> Numbers:
-    """`numbers` as the remarks in the named column leave them."""
-    if not sheet.cells[name].notna().any():
-        return numbers
-    remarks = text_column(sheet.cells[name])
-    below, above, rejected = (
-        cells_where(remarks, partial(_says, QUALIFIERS[kind])) for kind in ("below", "above", "rejected")
-    )
-    if re.search(r"cens|non.?detect", folded(name)):
-        below |= cells_where(remarks, lambda text: folded(text) in ("true", "yes", "y", "1"))
-    signs = np.where(below, np.int8(BELOW), np.where(above, np.int8(ABOVE), numbers.signs))
-    rejected &= numbers.present
-    reading_log.leave_out(rejected.sum(), "cell", "flagged as bad or rejected", sheet.at(int(rejected.argmax())))
-    unmeasured = ~numbers.present & (signs == 0) & cells_where(remarks, lambda text: folded(text) == "m")
-    reading_log.leave_out(unmeasured.sum(), "cell", "remark M and no value", sheet.at(int(unmeasured.argmax())))
-    return Numbers(np.where(rejected, np.nan, numbers.values), signs * ~rejected, numbers.stray)
+class Scheme(NamedTuple):
+    column: re.Pattern[str]
+    meanings: dict[str, re.Pattern[str]]
+    last: bool
 
 
-def refuse_loose_signs(sheet: Sheet, name: str) -> None:
-    """Leaving out a column of `<` would pass detection limits off as measurements."""
-    signs = sheet.cells[name].isin(["<", ">"]).to_numpy()
-    if signs.any():
-        raise InputError(
-            f"{sheet.at(int(signs.argmax()))}: {name!r} holds < or >, but does not say for which values. "
-            "Name it after their column, as in NH3-N_flag, or call it qualifier in a long table."
-        )
+def _scheme(entry: dict[str, Any]) -> Scheme:
+    meanings = {meaning: pattern(entry[meaning]) for meaning in (*LEFT_OUT, "below", "above") if meaning in entry}
+    return Scheme(pattern(entry.get("column", ".*")), meanings, entry.get("last", False))
 
 
-def _says(meaning: re.Pattern[str], remark: str) -> bool:
-    """Whether a remark, or one in a list such as `P:<` or `A <`, has this meaning."""
-    items = [item.strip() for item in re.split(r"[,;:()\[\]']", folded(remark))]
-    codes = folded(remark).split()
-    if all(len(code) < 3 or code[0] in "<([" for code in codes):
-        items += codes
-    return any(map(meaning.fullmatch, items))
+_SCHEMES = {group: [_scheme(entry) for entry in DEFINITIONS[group]] for group in ("flags", "samples")}
+
+
+@lru_cache(maxsize=50_000)
+def schemes_for(name: str, group: str = "flags") -> list[Scheme]:
+    """The schemes of a group in `definitions.yaml` that hold for a column."""
+    key = "".join(words(name))
+    found = [scheme for scheme in _SCHEMES[group] if scheme.column.fullmatch(key)]
+    return found[: next((count for count, scheme in enumerate(found, 1) if scheme.last), None)]
+
+
+def read_flags(texts: Iterable[str], schemes: list[Scheme], told: Mapping[str, str]) -> dict[str, str]:
+    """The meaning of each text that is not blank. `told` has the user's own, by code."""
+    told = {folded(code): meaning for code, meaning in told.items()}
+    return {text: _meaning(folded(text), schemes, told) for text in texts if text}
+
+
+def is_bound(text: str) -> bool:
+    """Whether a cell marks a bound in any column at all, which `U` and `left` do not."""
+    return bool(CELLS["sign"].fullmatch(folded(text)))
+
+
+def _meaning(text: str, schemes: list[Scheme], told: dict[str, str]) -> str:
+    if text in told:
+        return told[text]
+    # NERRS explains a flag by the code after it, so the two stay together.
+    codes = [text.removesuffix(".0")] if text.startswith("<-4>") else _codes(text.removesuffix(".0"))
+    found = {told.get(code) or _defined(code, schemes) for code in codes}
+    return next((meaning for meaning in (*LEFT_OUT, "below", "above") if meaning in found), KEPT)
+
+
+def _codes(text: str) -> list[str]:
+    """The items of a list such as `P:<` or `A <`. Words apart are a remark, so `left bank` censors nothing."""
+    items = [item.strip() for item in re.split(r"[,;:()\[\]'\"]", text)]
+    are_codes = all(len(code) < 3 or code[0] in "<([" for code in text.split())
+    return items + text.split() * are_codes
+
+
+def _defined(code: str, schemes: list[Scheme]) -> str:
+    return next((name for scheme in schemes for name, cell in scheme.meanings.items() if cell.fullmatch(code)), KEPT)

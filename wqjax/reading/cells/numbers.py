@@ -14,10 +14,9 @@ from wqjax.data.units import significant
 from wqjax.data.vocabulary import folded
 from wqjax.errors import InputError
 from wqjax.reading.containers.sheets import Sheet, cell_text
-from wqjax.reading.formats import FORMATS, pattern
+from wqjax.reading.formats import CELLS
 
 BELOW, ABOVE = -1, 1
-_CELLS = {kind: pattern(text) for kind, text in FORMATS["cells"].items()}
 # E marks a USGS estimate, and a closing L a Chinese laboratory's detection limit.
 _NUMBER = re.compile(
     r"(?:(?P<bound>[<>≤≥])=?|e(?=\s?\d))?\s?(?P<sign>[-+]?)"
@@ -77,6 +76,11 @@ def read_numbers(sheet: Sheet, names: list[str], decimal: str | None) -> dict[st
             )
         numbers[name] = column.numbers(mark or likely)
     return numbers
+
+
+def is_number(text: str) -> bool:
+    """Whether a cell in lower case is a number or a bound, with either decimal mark."""
+    return bool(_number_in(text.replace("−", "-")))
 
 
 def _proved_mark(votes: Counter[str]) -> str | None:
@@ -186,7 +190,7 @@ def _parse(text: str, mark: str) -> tuple[float, int, bool]:
                 below = parts["bound"] in ("<", "≤") or parts["end"] == "l"
                 sign = BELOW if below else ABOVE if parts["bound"] else 0
                 return float(parts["sign"] + digits + (parts["power"] or "")), sign, False
-    if _CELLS["missing"].fullmatch(text) and text not in ("<", ">"):
+    if CELLS["missing"].fullmatch(text) and text not in ("<", ">"):
         return np.nan, 0, False
-    sign = BELOW if _CELLS["below"].fullmatch(text) else ABOVE if _CELLS["above"].fullmatch(text) else 0
+    sign = BELOW if CELLS["below"].fullmatch(text) else ABOVE if CELLS["above"].fullmatch(text) else 0
     return np.nan, sign, not sign

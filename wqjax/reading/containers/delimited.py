@@ -14,11 +14,12 @@ import pyarrow.csv
 from wqjax.data.reading_log import ReadingLog
 from wqjax.errors import InputError
 from wqjax.reading.containers.sheets import HEAD_ROWS, Header, NoTable, Row, Sheet, check_width, find_header, frame_of
-from wqjax.reading.formats import Options
+from wqjax.reading.instructions import Instructions
 
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030", "cp949", "cp932")
 DELIMITERS = ",;\t|"
 _HEAD_BYTES = 2_000_000
+_ALIGNED_ROW = re.compile(r" *[^,;\t|]+?( +[-+<>]?[\d.]+){2,}\s*")
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 # A USGS file of several sites has a table for each, every one with comments, a header and a row of widths.
 _RDB_WIDTHS = re.compile(rb"\n\d+[sdn]\t[\dsdn\t]+\r*\n")
@@ -26,19 +27,19 @@ _RDB_NEXT_TABLE = re.compile(rb"^[^#\r\n].*\n(?=#)", re.MULTILINE)
 
 
 def read_delimited(
-    content: bytes, place: str, title: str, options: Options, reading_log: ReadingLog
+    content: bytes, place: str, title: str, instructions: Instructions, reading_log: ReadingLog
 ) -> Iterator[Sheet]:
-    text = _as_utf8(content, place, options.encoding, reading_log)
+    text = _as_utf8(content, place, instructions.encoding, reading_log)
     if re.match(rb"\s*(\{|\[\s*[\[{]|<[!?a-zA-Z])", text):
         raise NoTable(f"{place} is JSON, HTML or XML, not a table. Export it as CSV, Excel or Parquet.")
     if not _RDB_WIDTHS.search(text, 0, _HEAD_BYTES):
-        yield _read_table(text, place, title, options)
+        yield _read_table(text, place, title, instructions)
         return
     text = text.replace(b"\r", b"").replace(b'"', b"'")
     ends = [0, *(found.end() for found in _RDB_NEXT_TABLE.finditer(text)), len(text)]
     tables = [text[start:end] for start, end in itertools.pairwise(ends) if _RDB_WIDTHS.search(text, start, end)]
     for number, table in enumerate(tables, 1):
-        yield _read_table(table, place + f", table {number}" * (len(tables) > 1), title, options)
+        yield _read_table(table, place + f", table {number}" * (len(tables) > 1), title, instructions)
 
 
 def _as_utf8(content: bytes, place: str, encoding: str | None, reading_log: ReadingLog) -> bytes:
@@ -57,25 +58,45 @@ def _as_utf8(content: bytes, place: str, encoding: str | None, reading_log: Read
         raise InputError(f"{place} cannot be read as {encoding} ({error}). Give the right --encoding.") from None
 
 
-def _read_table(text: bytes, place: str, title: str, options: Options) -> Sheet:
+def _read_table(text: bytes, place: str, title: str, instructions: Instructions) -> Sheet:
     lines = _first_lines(text)
     # A lone quote in a comment would swallow the header.
     unquoted = [line.replace('"', "") if line.startswith("# ") else line for line in lines]
     candidates = []
     for delimiter in filter("".join(unquoted).__contains__, DELIMITERS):
         rows, line_ends = _first_rows(unquoted, delimiter)
-        if header := find_header(rows, options):
+        if header := find_header(rows, instructions):
             candidates.append((header, rows, line_ends, delimiter))
+    is_aligned = sum(len(line) < 1000 and bool(_ALIGNED_ROW.fullmatch(line)) for line in lines[-20:]) > 1
+    if is_aligned and not any(header.likelihood[0] for header, *_ in candidates):
+        return _read_aligned(text, place, title, instructions)
     if not candidates:
         problem = "has no header row that names its columns" if text.strip() else "is empty"
-        raise NoTable(f"{place} {problem}. Give a table with columns such as station,time,DO.")
+        raise NoTable(
+            f"{place} {problem}. Give a table with columns such as station,time,DO, "
+            "or give header_row or column_names in a reading file."
+        )
     header, rows, line_ends, delimiter = max(candidates, key=lambda candidate: candidate[0])
     check_width(len(header.names), place)
-    start = len("".join(lines[: line_ends[header.first_data_row - 1]]).encode())
+    start = len("".join(lines[: [0, *line_ends][header.first_data_row]]).encode())
     cells = _read_even_rows(text, start, delimiter, header)
     if cells is None:
         cells = frame_of(_uneven_rows(text[start:].decode(), delimiter, header, place), header, place)
-    return Sheet(place, title, cells, rows[: header.row], header.units, delimiter)
+    return header.sheet(place, title, cells, rows, delimiter)
+
+
+def _read_aligned(text: bytes, place: str, title: str, instructions: Instructions) -> Sheet:
+    """Columns lined up with spaces. A blank cell would shift the rest, so every row must be whole."""
+    lines = text.decode(errors="replace").splitlines()
+    for gap in (r"\s{2,}", r"\s+"):
+        rows = [re.split(gap, line.strip()) for line in lines]
+        header = find_header(rows[:HEAD_ROWS], instructions)
+        if header and all(len(row) == len(header.names) for row in rows[header.row + 1 :] if any(row)):
+            return header.sheet(place, title, frame_of(rows[header.first_data_row :], header, place), rows)
+    raise NoTable(
+        f"{place} is a printed log: its columns are lined up with spaces, and some lines, such as a date on a line "
+        "of its own, do not fill them. Export it as CSV, with the date in every row."
+    )
 
 
 def _first_lines(text: bytes) -> list[str]:

@@ -1,6 +1,7 @@
 """A table as it stands in a file: the lines above its header, its column names and its cells."""
 
 import datetime
+import itertools
 import re
 import unicodedata
 from collections import Counter
@@ -14,7 +15,9 @@ from jaxtyping import Bool, Int
 
 from wqjax.data.vocabulary import find_unit, interpret
 from wqjax.errors import InputError
-from wqjax.reading.formats import ROLES, Options, name_key
+from wqjax.reading.containers.dates_across import dates_down
+from wqjax.reading.formats import FORMATS, ROLES, keys_of, name_key
+from wqjax.reading.instructions import Instructions
 
 MAX_COLUMNS = 10_000
 HEAD_ROWS = 300
@@ -23,6 +26,7 @@ DATE_LIKE = re.compile(
     r"|(?:\d{1,4}\w{0,2}[-\s/.]*)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[-\s/.,]*\d)"
 )
 _NUMBER_LIKE = re.compile(r"\s*[<>]?[-+]?[\d.,:]+(e[-+]?\d+)?\s*")
+_PERIOD = re.compile(r"\s*(19|20)\d\d(\.(0[1-9]|1[012]))?\s*")
 _ROLE_NAMES = {key for keys in ROLES.values() for key in keys}
 _DATA_ROWS_TO_SEE = 40
 
@@ -57,12 +61,21 @@ class Header:
     first_data_row: int = field(compare=False)
     names: list[str] = field(compare=False)
     units: dict[str, str] = field(compare=False)
+    # Where the dates run across: each column's date, if it has one, and its name.
+    across: list[tuple[str, str]] = field(compare=False, default_factory=list)
+
+    def sheet(self, place: str, title: str, cells: pd.DataFrame, rows: Sequence[Row], delimiter: str = "") -> Sheet:
+        cells = dates_down(cells, self.across) if self.across else cells
+        return Sheet(place, title, cells, rows[: self.row], self.units, delimiter)
 
 
-def find_header(rows: Sequence[Row], options: Options) -> Header | None:
+def find_header(rows: Sequence[Row], instructions: Instructions) -> Header | None:
     """The row that names a time column and the most other known columns, or else holds the most words."""
-    time_names = {*ROLES["time"], *ROLES["year"], name_key(options.time or "time")}
-    if options.timeless:
+    if instructions.header_row is not None or instructions.column_names:
+        return _told_header(rows, instructions)
+    told = [instructions.time or "time", *(name for name, role in instructions.columns.items() if role == "time")]
+    time_names = {*ROLES["time"], *ROLES["year"], *map(name_key, told)}
+    if instructions.timeless:
         time_names = set(ROLES["station"])
     best, position, data_rows = (False, 0, 0), None, 0
     for number, row in enumerate(rows):
@@ -79,10 +92,49 @@ def find_header(rows: Sequence[Row], options: Options) -> Header | None:
                 best, position = likelihood, number
         if data_rows > _DATA_ROWS_TO_SEE:
             break
-    if position is None:
+    if not best[0] and not instructions.timeless and (across := _dates_across(rows)):
+        return across
+    return None if position is None else _header_at(rows, position, best, instructions)
+
+
+def _told_header(rows: Sequence[Row], instructions: Instructions) -> Header | None:
+    position = (instructions.header_row or 0) - 1
+    if position >= len(rows) or not rows:
         return None
+    likelihood = (True, 0, len(rows[max(position, 0)]))
+    header = Header(likelihood, 0, 0, [], {}) if position < 0 else _header_at(rows, position, likelihood, instructions)
+    header.names[:] = column_names(instructions.column_names) or header.names or column_names([""] * likelihood[2])
+    return header
+
+
+def _dates_across(rows: Sequence[Row]) -> Header | None:
+    """A header whose later columns are dates, perhaps with a row of variables below it."""
+    for number, row in enumerate(rows[:_DATA_ROWS_TO_SEE]):
+        is_date = [bool(_PERIOD.fullmatch(cell) or DATE_LIKE.match(cell)) for cell in row]
+        below = rows[number + 1 : number + 4]
+        if sum(is_date) < 2 or is_date[0] or not below or any(DATE_LIKE.match(cell) for each in below for cell in each):
+            continue
+        first = is_date.index(True)
+        if any(cell.strip() and not dated for cell, dated in zip(row[first:], is_date[first:], strict=True)):
+            continue
+        has_names = any(cell.strip() for cell in below[0][first:]) and not any(
+            map(_NUMBER_LIKE.fullmatch, below[0][first:])
+        )
+        dates = [cell.strip().replace(".", "-") if _PERIOD.fullmatch(cell) else cell.strip() for cell in row[first:]]
+        names = [*row[:first], *["value"] * len(dates)]
+        if has_names:  # a date above several variables may be written once, in a merged cell
+            names = [lower or upper for upper, lower in itertools.zip_longest(row[:first], below[0], fillvalue="")]
+            dates += [""] * (len(names) - first - len(dates))
+        dates = pd.Series([date or None for date in dates]).ffill().tolist()
+        across = list(zip([""] * first + dates, (cell_text(name) or "unnamed" for name in names), strict=False))
+        return Header((True, 0, len(names)), number, number + 1 + has_names, column_names(names), {}, across)
+    return None
+
+
+def _header_at(rows: Sequence[Row], position: int, best: tuple[bool, int, int], instructions: Instructions) -> Header:
+    """The header on a row, with the units that may be in the rows below it."""
     names, units, end = column_names(rows[position]), {}, position + 1
-    for row in [] if options.timeless else rows[end : end + 3]:
+    for row in [] if instructions.timeless else rows[end : end + 3]:
         if any(_NUMBER_LIKE.fullmatch(cell) or DATE_LIKE.match(cell) for cell in row):
             break
         cells = [cell.strip(" ()[]") for cell in row]
@@ -90,6 +142,16 @@ def find_header(rows: Sequence[Row], options: Options) -> Header | None:
             units = {name: cell for name, cell in zip(names, cells, strict=False) if cell.strip("-")}
         end += 1
     return Header(best, position, end, names, units)
+
+
+def from_preamble(preamble: Sequence[Row], what: str) -> str:
+    """The station or zone that a line above the header states, or ""."""
+    keys = keys_of(FORMATS["preamble"][what])
+    for row in preamble:
+        parts = re.split(r"\s*[:=：\t]+\s*", "\t".join(filter(None, map(cell_text, row))), maxsplit=1)
+        if len(parts) == 2 and name_key(parts[0]) in keys:
+            return parts[1].split("\t")[0]
+    return ""
 
 
 def column_names(header: Iterable[Any]) -> list[str]:
@@ -124,7 +186,8 @@ def frame_of(rows: Iterable[Row], header: Header, place: str) -> pd.DataFrame:
         if len(row) > width and any(cell.strip() for cell in row[width:]):
             raise InputError(
                 f"{place}, row {number} has {len(row)} cells, but the header has {width}. "
-                "Name every column, and put quotes around cells that hold the separator."
+                "Put quotes around cells that hold the separator, "
+                "or list every column as column_names in a reading file."
             )
         numbers.append(number)
         kept.append([cell or None for cell in row[:width]] + [None] * (width - len(row)))
@@ -154,6 +217,11 @@ def spread(texts: Sequence[str], codes: Int[np.ndarray, " row"]) -> pd.Categoric
     distinct = pd.Categorical(pd.array(texts, dtype="str"))
     spread_out = distinct.codes[codes] if len(distinct.categories) > 1 else np.zeros(len(codes), np.int8)
     return pd.Categorical.from_codes(spread_out, dtype=distinct.dtype, validate=False)
+
+
+def either(choice: Bool[np.ndarray, " row"], chosen: pd.Categorical, otherwise: pd.Categorical) -> pd.Categorical:
+    codes = np.where(choice, chosen.codes, otherwise.codes.astype(int) + len(chosen.categories))
+    return spread([*chosen.categories, *otherwise.categories], codes)
 
 
 def cells_where(column: pd.Categorical, test: Callable[[str], object]) -> Bool[np.ndarray, " row"]:

@@ -27,7 +27,7 @@ from wqjax.reading.containers.sheets import (
     column_names,
 )
 from wqjax.reading.containers.workbooks import read_workbook, xls_rows, xlsx_rows
-from wqjax.reading.formats import Options
+from wqjax.reading.instructions import Instructions
 from wqjax.storage.run_folder import own_files
 
 MAX_BYTES = 2 * 2**30
@@ -62,11 +62,11 @@ def list_files(path: Path, reading_log: ReadingLog) -> list[Path]:
     return tables
 
 
-def read_file(path: Path, options: Options, reading_log: ReadingLog) -> list[Sheet]:
+def read_file(path: Path, instructions: Instructions, reading_log: ReadingLog) -> list[Sheet]:
     place = str(path)
     _check_size(path.stat().st_size, place)
     with _blaming(place), path.open("rb", buffering=0) as file:
-        return list(_read_stream(file, place, _title(path), options, reading_log))
+        return list(_read_stream(file, place, _title(path), instructions, reading_log))
 
 
 def read_frame(frame: pd.DataFrame, place: str = "The DataFrame", title: str = "station") -> Sheet:
@@ -83,20 +83,25 @@ def read_frame(frame: pd.DataFrame, place: str = "The DataFrame", title: str = "
 
 
 def _read_stream(
-    file: IO[bytes], place: str, title: str, options: Options, reading_log: ReadingLog, in_archive: bool = False
+    file: IO[bytes],
+    place: str,
+    title: str,
+    instructions: Instructions,
+    reading_log: ReadingLog,
+    in_archive: bool = False,
 ) -> Iterator[Sheet]:
     content = _unpacked(file, place)
     if content.startswith(_PARQUET):
         yield _read_parquet(content, place, title)
     elif content.startswith(_OLD_EXCEL):
-        yield from read_workbook(xls_rows(content), place, title, options, reading_log)
+        yield from read_workbook(xls_rows(content), place, title, instructions, reading_log)
     elif not content.startswith(_ZIP):
-        yield from read_delimited(content, place, title, options, reading_log)
+        yield from read_delimited(content, place, title, instructions, reading_log)
     else:
         archive = zipfile.ZipFile(io.BytesIO(content))
         _check_size(sum(member.file_size for member in archive.infolist()), place)
         if "xl/workbook.xml" in archive.namelist():
-            yield from read_workbook(xlsx_rows(content, place), place, title, options, reading_log)
+            yield from read_workbook(xlsx_rows(content, place), place, title, instructions, reading_log)
             return
         if in_archive:
             raise InputError(f"{place} is an archive inside an archive. Unpack it first.")
@@ -105,7 +110,7 @@ def _read_stream(
                 try:
                     inner = f"{place}/{name}"
                     yield from _read_stream(
-                        archive.open(name), inner, _title(PurePath(name)), options, reading_log, True
+                        archive.open(name), inner, _title(PurePath(name)), instructions, reading_log, True
                     )
                 except NoTable:
                     reading_log.skip(inner, "table", NO_READINGS)

@@ -19,15 +19,15 @@ from wqjax.reading.containers.sheets import (
     find_header,
     frame_of,
 )
-from wqjax.reading.formats import Options
+from wqjax.reading.instructions import Instructions
 
 MAX_CELLS = 50_000_000
 
 
 def read_workbook(
-    sheets: dict[str, list[Row]], place: str, title: str, options: Options, reading_log: ReadingLog
+    sheets: dict[str, list[Row]], place: str, title: str, instructions: Instructions, reading_log: ReadingLog
 ) -> Iterator[Sheet]:
-    headers = {name: find_header(rows[: 10 * HEAD_ROWS], options) for name, rows in sheets.items() if rows}
+    headers = {name: find_header(rows[: 10 * HEAD_ROWS], instructions) for name, rows in sheets.items() if rows}
     several = sum(bool(header and header.likelihood[0]) for header in headers.values()) > 1
     for name, header in headers.items():
         where = f"{place}, sheet {name}"
@@ -38,9 +38,9 @@ def read_workbook(
         width = max(len(row) for row in rows if any(row))
         check_width(width, where)
         check_cells(width * len(rows), MAX_CELLS, where)
-        header.names[:] = column_names([*rows[header.row], *[""] * width][:width])
+        header.names[:] = column_names([*header.names, *[""] * width][:width])
         cells = frame_of(rows[header.first_data_row :], header, where)
-        yield Sheet(where, name if several else title, cells, rows[: header.row], header.units)
+        yield header.sheet(where, name if several else title, cells, rows)
 
 
 def xlsx_rows(content: bytes, place: str) -> dict[str, list[Row]]:

@@ -1,187 +1,189 @@
-"""Which column of a sheet plays which role."""
+"""Gives each column its role: as the user says, by a name that a format uses, or by what its cells hold."""
 
-import re
-from collections.abc import Sequence
-
-import numpy as np
-import pandas as pd
-from jaxtyping import Bool
-
-from wqjax.data.vocabulary import folded, interpret
+from wqjax.data.reading_log import NO_VALUES, Role
+from wqjax.data.vocabulary import find_unit
 from wqjax.errors import InputError
-from wqjax.reading.cells.clocks import TIME_OF_DAY
-from wqjax.reading.cells.dates import NUMERIC_DATE
-from wqjax.reading.containers.sheets import DATE_LIKE, HEAD_ROWS, NoTable, Row, Sheet, cell_text
-from wqjax.reading.formats import FORMATS, ROLES, Options, keys_of, name_key
+from wqjax.reading.cells.flags import schemes_for
+from wqjax.reading.containers.sheets import NoTable
+from wqjax.reading.formats import CELLS, ROLES
+from wqjax.reading.layouts.columns import Column, Layout
+from wqjax.reading.layouts.companions import find_companions, find_flags, find_units
+from wqjax.reading.layouts.times import TIME_ROLES, find_time_columns
 from wqjax.text import some_of
 
-DETAILS = ("variable", "unit", "indicator", "definition", "fraction", "form", "statistic")
-_LONG_ROLES = ("value", *DETAILS, "limit", "limit_unit")
-DATE_PARTS = ("year", "month", "week", "day", "minute")
-_WORDS = r"(?!nan$|nd$|<).*[^\W\d_e]"
-
-Roles = dict[str, str]
+LABELS = "codes, counters or coordinates"
+_LABEL_NAMES = {key for role in ("station", "sample", *TIME_ROLES) for key in ROLES[role]}
+_LONG_ROLES = ("indicator", "definition", "form", "statistic", "limit", "limit_unit")
 
 
-def find_roles(sheet: Sheet, options: Options) -> Roles:
-    """The column for each role of `formats.yaml` that the sheet has. Only a long table has `value`."""
-    columns_by_key: dict[str, list[str]] = {}
-    for column in sheet.cells:
-        columns_by_key.setdefault(name_key(str(column)), []).append(str(column))
-    named = {role: [name for key in keys for name in columns_by_key.get(key, [])] for role, keys in ROLES.items()}
-    roles = _time_roles(sheet, named, options)
-    flags = {"station": "station", "variable": "variable_column", "value": "value_column"}
-    for role, option in flags.items():
-        if wanted := getattr(options, option):
-            roles[role] = _column(sheet, wanted, f"--{option.replace('_', '-')}")
-    for role in ("station", "zone", "half_day", "sample", "depth", *_LONG_ROLES):
-        free = [name for name in named[role] if name not in roles.values() and sheet.cells[name].notna().any()]
-        if role == "variable":
-            free = [name for name in free if not _mostly(sheet.cells[name], r"[-<>]?\d*([.,]\d+|\d)(?<!\d{5})$")]
-        if free and role not in roles:
-            roles[role] = free[0]
-    roles = _settle_shape(sheet, roles)
-    if "station" not in roles and (station := _likely_station(sheet, roles, named["place"])):
-        roles["station"] = station
-    return roles
+def find_roles(layout: Layout) -> None:
+    """Every role that one column shows by itself. `keys.py` finds those that only the rows together show."""
+    _as_told(layout)
+    find_time_columns(layout)
+    for kind in ("station", "zone", "half_day"):
+        _by_name(layout, kind)
+    for column in layout.free:
+        if column.key in ROLES["sample"]:
+            layout.assign(column, "sample")
+    _find_depths(layout)
+    _find_shape(layout)
+    fractions = [column for column in layout.free if not column.is_known and not column.is_numeric]
+    fractions = [column for column in fractions if column.key in ROLES["fraction"] or column.only("fraction")]
+    if fractions and not layout.having("fraction"):
+        layout.assign(fractions[0], "fraction")
+    find_companions(layout)
+    if layout.is_wide:
+        # A column may be empty because all its results are non-detects, which only its flags show.
+        owners = [layout.find(role.of) for role in layout.roles.values() if role.of]
+        for column in layout.free + [each for each in owners if each and each.name not in layout.roles]:
+            if (column.is_known or column.is_numeric) and not _is_label(layout, column):
+                layout.assign(column, "value")
+    find_units(layout)
+    find_flags(layout)
 
 
-def from_preamble(preamble: Sequence[Row], what: str) -> str:
-    """The station or zone that a line above the header states, or ""."""
-    keys = keys_of(FORMATS["preamble"][what])
-    for row in preamble:
-        parts = re.split(r"\s*[:=：\t]+\s*", "\t".join(filter(None, map(cell_text, row))), maxsplit=1)
-        if len(parts) == 2 and name_key(parts[0]) in keys:
-            return parts[1].split("\t")[0]
-    return ""
+def ignore_the_rest(layout: Layout) -> None:
+    for column in (column for name, column in layout.columns.items() if name not in layout.roles):
+        if column.is_empty or (column.is_known and not column.some):
+            layout.assign(column, "ignored", why=NO_VALUES)
+        elif schemes_for(column.name, "samples"):
+            layout.assign(column, "quality")
+        elif column.is_named("other_depth"):
+            layout.assign(column, "ignored", why="a depth, but not the sample's")
+        elif not layout.is_wide:
+            layout.assign(column, "ignored", why="details beside the values")
+        else:
+            layout.assign(column, "ignored", why=LABELS if _is_label(layout, column) else "text, not numbers")
 
 
-def refuse_second_table(sheet: Sheet, roles: Roles, timeless: Bool[np.ndarray, " row"]) -> None:
-    """Refuse a table pasted below the first, if its values would pass for another variable's or station's."""
-    above_data = np.flatnonzero(timeless & (np.cumsum(~timeless) < np.count_nonzero(~timeless)))
-    rows = sheet.cells.iloc[above_data].set_axis(above_data).drop_duplicates().head(HEAD_ROWS)
-    first_station = folded(from_preamble(sheet.preamble, "station"))
-    for position, *cells in rows.itertuples(name=None):
-        row = [cell_text(cell) for cell in cells]
-        changes = []
-        if "station" not in roles and folded(station := from_preamble([row], "station")) not in ("", first_station):
-            changes.append(f"for station {station!r}")
-        if any(name_key(cell) in (*ROLES["time"], *ROLES["year"]) for cell in row):
-            pairs = zip(sheet.cells.columns, row, strict=True)
-            changes += [f"with {new!r} below {old!r}" for old, new in pairs if _is_another_variable(old, new)]
-        if changes:
-            raise InputError(
-                f"{sheet.at(position)} starts another table, {changes[0]}. Give each table a file or sheet of its own."
-            )
+def _as_told(layout: Layout) -> None:
+    told = layout.instructions
+    times = [told.time] if not told.time or layout.find(told.time) else told.time.split(",", 1)
+    flags = [
+        ("station", told.station, "--station"),
+        *zip(("time", "clock"), times, ("--time", "--time"), strict=False),
+        ("variable", told.variable_column, "--variable-column"),
+        ("value", told.value_column, "--value-column"),
+    ]
+    for kind, name, flag in flags:
+        if name and not (column := layout.find(name)):
+            choices = some_of(list(layout.columns), 30)
+            raise NoTable(f"{layout.sheet.place} has no column {name!r}. Give {flag} one of: {choices}.")
+        if name and column:
+            layout.assign(column, kind)
+    flagged = {role.kind for role in layout.roles.values()}
+    for name, text in () if layout.namer.is_tidy else told.columns.items():
+        kind, of, _ = Role.parse(text)
+        if (column := layout.find(name)) and column.name not in layout.roles and kind not in flagged:
+            # The variable of a wide table is a column of values.
+            is_value = kind == "variable" and not _may_name_variables(column) and column.mostly(r".*[.,]")
+            owner = layout.find(of)
+            why = "as told" * (kind == "ignored")
+            layout.assign(column, "value" if is_value else kind, owner.name if of and owner else of, why)
+    layout.told = set(layout.roles)
 
 
-def _is_another_variable(old: str, new: str) -> bool:
-    was, now = interpret(old), interpret(new)
-    return bool(now.indicator) and (now.indicator != was.indicator or len({was.unit, now.unit} - {""}) > 1)
+def _named(layout: Layout, kind: str) -> list[Column]:
+    """The columns without a role that have a usual name for this one, the best first."""
+    keys = ROLES[kind]
+    found = [column for name, column in layout.columns.items() if column.key in keys and name not in layout.roles]
+    return sorted(found, key=lambda column: (column.is_empty, keys.index(column.key)))
 
 
-def _column(sheet: Sheet, wanted: str, flag: str) -> str:
-    names = list(map(str, sheet.cells))
-    if alike := [name for name in names if folded(name) == folded(wanted)]:
-        return wanted if wanted in alike else alike[0]
-    raise NoTable(f"{sheet.place} has no column {wanted!r}. Give {flag} one of: {some_of(names, 30)}.")
+def _by_name(layout: Layout, kind: str) -> None:
+    if not layout.having(kind) and (found := _named(layout, kind)) and not found[0].is_empty:
+        layout.assign(found[0], kind)
 
 
-def _some_cells(column: pd.Series) -> list[str]:
-    """Distinct cells from all along a column, leaving out those without a letter or digit."""
-    starts = range(0, len(column), max(40, len(column) // 8))
-    cells = pd.concat([column.iloc[:0], *(column.iloc[start : start + 40] for start in starts)]).dropna()
-    cells = cells if len(cells) > 20 else column.dropna().iloc[:200]
-    return [text for text in dict.fromkeys(map(cell_text, cells.tolist())) if re.search(r"\w", text)]
+def _find_depths(layout: Layout) -> None:
+    """A row's depth is the first that these give: a result's own, then the sample's, then one in words."""
+    found = [column for column in layout.free if not column.series.indicator and _is_depth(column)]
+    for column in sorted(found, key=lambda column: (not column.is_numeric, not column.key.startswith("result"))):
+        layout.assign(column, "depth")
 
 
-def _mostly(column: pd.Series, *patterns: str | re.Pattern[str]) -> bool:
-    cells = [folded(cell) for cell in _some_cells(column)]
-    return 2 * sum(any(re.match(each, cell) for each in patterns) for cell in cells) >= len(cells) > 0
+def _is_depth(column: Column) -> bool:
+    if column.is_named("depth"):
+        return bool(column.some)
+    words = [text for text in column.some if CELLS["layer"].fullmatch(text)]
+    # Letters, or only one such word, could be anything.
+    is_telling = sum(len(text) > 1 and not text.startswith("mid") for text in words) > 1
+    return (is_telling or column.is_named("layer")) and len(column.some) == len(words) > 0
 
 
-def _time_roles(sheet: Sheet, named: dict[str, list[str]], options: Options) -> Roles:
-    cells, names = sheet.cells, list(map(str, sheet.cells))
-    date = None
-    if options.time:
-        whole = folded(options.time) in map(folded, names)
-        date, *clock = [
-            _column(sheet, name, "--time") for name in ([options.time] if whole else options.time.split(",", 1))
-        ]
-        if clock:
-            return {"time": date, "clock": clock[0]}
-    date = date or next((name for name in named["time"] if _mostly(cells[name], DATE_LIKE, NUMERIC_DATE)), None)
-    parts = {role: named[role][0] for role in (*DATE_PARTS, "clock") if named[role]}
-    if date is None and {"year", "month", "day"} <= set(parts):
-        return parts
-    if date is None:
-        dated = [name for name in names if _mostly(cells[name], DATE_LIKE)]
-        date = next((name for name in dated if _mostly(cells[name], r".*\d\d.*\d\d")), None)
-    if date is None and "year" in parts and ("month" in parts or "day" not in parts):
-        return parts
-    if date is None:
-        raise NoTable(
-            f"{sheet.place} has no time column among {some_of(names, 12)}. "
-            "Add a column of dates such as 2024-01-31, or name yours with --time."
-        )
-    beside = names[names.index(date) + 1 :][:1]
-    clocks = [name for name in named["clock"] if _mostly(cells[name], TIME_OF_DAY, r".*\d:\d\d|0[.,]\d")]
-    clocks += [name for name in beside if _mostly(cells[name], r"\d\d?:\d\d")]
-    if _mostly(cells[date], r".*[\st](?!00:00(:00)?$)\d\d?:\d\d"):
-        clocks = []
-    clock_roles = [("clock", name) for name in clocks if name != date][:1]
-    return dict([("time", date), *clock_roles, *[("minute", name) for name in named["minute"][:1] if clock_roles]])
+def _is_label(layout: Layout, column: Column) -> bool:
+    """Whether a column is named as a counter, a code, a coordinate or the depth of the water."""
+    unit = find_unit(column.series.unit)
+    if column.series.indicator or (unit and unit.kind not in ("none", "length")):
+        return column.is_named("uncertainty")
+    is_coordinate = column.label in ("x", "y") and bool(layout.find("x") and layout.find("y"))
+    is_named = any(map(column.is_named, ("label", "coordinate", "other_depth", "uncertainty")))
+    return is_named or is_coordinate or column.key in _LABEL_NAMES
 
 
-def _settle_shape(sheet: Sheet, roles: Roles) -> Roles:
+def _find_shape(layout: Layout) -> None:
     """Long where a column's cells name the variables; otherwise wide, with a variable in each column."""
-
-    def names_indicators(name: str) -> bool:
-        cells = _some_cells(sheet.cells[name])
-        return 2 * sum(len(cell) > 1 and bool(interpret(cell).indicator) for cell in cells) > len(cells)
-
-    if "value" in roles and "variable" not in roles:
-        worded = [name for name in _unused(sheet, roles) if _mostly(sheet.cells[name], _WORDS)]
-        found = next(filter(names_indicators, worded), None)
-        found = found or _separating(sheet, roles, worded if "station" in roles else [])
-        roles = roles | ({"variable": found} if found else {})
-    if "value" in roles and ("variable" in roles or "unit" in roles):
-        return roles
-    if "variable" in roles and names_indicators(roles["variable"]):
-        raise InputError(
-            f"{sheet.place} lists variables in {roles['variable']!r}, but has no column called value. "
-            "Name the column of values with --value-column."
-        )
-    has_fractions = "fraction" in roles and _mostly(sheet.cells[roles["fraction"]], _WORDS)
-    return {
-        role: name for role, name in roles.items() if role not in _LONG_ROLES or (role == "fraction" and has_fractions)
-    }
-
-
-def _likely_station(sheet: Sheet, roles: Roles, places: list[str]) -> str | None:
-    """A column with no usual name for a station, which still tells stations apart."""
-    cells, others = sheet.cells, _unused(sheet, roles)
-    hinted = [name for name in others if re.search(r"station|site|location|站|断面", folded(name))]
-    coded = [name for name in others if re.search(r"(id|code|no)\W?$", folded(name))]
-    worded = [name for name in others if _mostly(cells[name], _WORDS)]
-    if found := _separating(sheet, roles, hinted + places + worded + coded):
-        return found
-    named = places + [name for name in hinted if name in worded]
-    return next((name for name in named if 0 < cells[name].nunique() <= len(cells) / 2), None)
-
-
-def _unused(sheet: Sheet, roles: Roles) -> list[str]:
-    return [name for name in map(str, sheet.cells) if name not in roles.values() and not interpret(name).indicator]
+    variable = next(iter(layout.having("variable")), None)
+    variable = variable or next((each for each in _named(layout, "variable") if _may_name_variables(each)), None)
+    values = layout.having("value") or [each for each in _named(layout, "value") if each is not variable][:1]
+    if len(values) > 1 and not layout.having("variable"):
+        return
+    unknown = [column for column in layout.free if not column.series.indicator]
+    numbers = [column for column in unknown if column.is_numeric and not _is_label(layout, column)]
+    numbers = [column for column in numbers if column is not variable and not _is_aside(column)]
+    worded = [column for column in unknown if not column.is_numeric and not column.units and column not in values]
+    has_units = bool(layout.having("unit")) or any(column.units for column in unknown)
+    measured = [column for column in layout.free if column.series.indicator] + [
+        column for column in layout.having("value") if column.series.indicator
+    ]
+    is_named_long = bool(values) and not any(column in measured for column in values)
+    if not variable and (is_named_long or (not measured and (has_units or len(numbers) <= 2))):
+        variable = _naming_variables(layout, worded, is_likely=is_named_long or has_units)
+    if not variable:
+        return
+    if not values:
+        is_sure = variable.name in layout.told or 2 * variable.indicators > len(variable.some[:100])
+        if measured and not is_sure:
+            return
+        values = [column for column in numbers if column.is_named("value")] or numbers
+        if len(values) != 1 and not is_sure and not has_units:
+            return
+        if len(values) != 1:
+            raise InputError(
+                f"{layout.sheet.place} lists variables in {variable.name!r}, but has no column called value. "
+                f"Name the column of values with --value-column: {some_of([each.name for each in values], 12)}."
+            )
+    layout.assign(variable, "variable")
+    layout.assign(values[0], "value")
+    for kind in _LONG_ROLES:
+        _by_name(layout, kind)
 
 
-def _separating(sheet: Sheet, roles: Roles, candidates: list[str]) -> str | None:
-    """The first column that accounts for the rows which would otherwise be replicates."""
-    if not candidates:
+def _may_name_variables(column: Column) -> bool:
+    """Numbers do only as USGS parameter codes."""
+    return bool(column.some) and (not column.is_numeric or column.mostly(r"\d{5}$"))
+
+
+def _is_aside(column: Column) -> bool:
+    return column.key in ROLES["limit"] or column.is_named("flags") or column.is_named("detail")
+
+
+def _naming_variables(layout: Layout, worded: list[Column], is_likely: bool) -> Column | None:
+    """The column whose cells name indicators or, in a table that is likely long, go with the units."""
+    best = max(worded, key=lambda column: column.indicators, default=None)
+    if best and (2 * best.indicators > len(best.some[:100]) or (is_likely and best.indicators > 1)):
+        # States and stations are also called AL or MN.
+        is_telling = is_likely or any(len(text) > 2 or text in ("do", "ph", "tp", "tn") for text in best.some)
+        if is_telling:
+            return best
+    if not is_likely:
         return None
-    cells = sheet.cells
-    key = [name for role, name in roles.items() if role not in ("value", "limit", "limit_unit")]
-    repeats = cells.duplicated(key).sum()
-    for name in dict.fromkeys(candidates) if repeats > len(cells) / 4 else ():
-        if cells.duplicated([*key, name]).sum() < repeats / 4 and cells[name].nunique() < len(cells):
-            return name
-    return None
+    hinted = [column for column in worded if column.is_named("variable")]
+    units = next((column for column in layout.columns.values() if len(column.units) > 1 and not column.is_known), None)
+    if hinted or units is None:
+        return next(iter(hinted), None)
+    cells = layout.sheet.cells.iloc[:: max(1, len(units.cells) // 5_000)]
+    sizes = {column: cells[column.name].nunique() for column in worded if not column.is_named("detail")}
+    pairs = {column: len(cells[[column.name, units.name]].dropna().drop_duplicates()) for column in sizes}
+    fitting = [column for column, size in sizes.items() if 1 < size < len(cells) and pairs[column] <= 1.2 * size]
+    return min(fitting, key=sizes.__getitem__, default=None)

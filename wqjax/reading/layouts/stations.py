@@ -7,32 +7,57 @@ import numpy as np
 import pandas as pd
 
 from wqjax.data.reading_log import ReadingLog
-from wqjax.reading.containers.sheets import Sheet, spread, text_column
-from wqjax.reading.layouts.roles import Roles, from_preamble
+from wqjax.data.vocabulary import folded
+from wqjax.reading.containers.sheets import cells_where, either, from_preamble, spread
+from wqjax.reading.formats import CELLS, ROLES
+from wqjax.reading.layouts.columns import Column, Layout
 
 _DATE_IN_TITLE = re.compile(r"[\s_.-]*(?<!\d)((?:19|20)\d\d)(?:[_.-]?\d\d){0,2}(?!\d)")
 _MONTH = "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sept?(ember)?|oct(ober)?|(nov|dec)(ember)?"
 _YEAR, _GAP = r"(19|20)\d\d", r"[\s_.-]*"
 _PERIOD_IN_TITLE = re.compile(
     rf"""(?ix) {_GAP} (?<![^\W_]) (
-        {_YEAR} ([_.-]?\d\d){{2}} | (\d\d[_.-]){{2}} {_YEAR}
+        ({_YEAR} ([_.-]?\d\d){{2}} | (\d\d[_.-]){{2}} {_YEAR}) ([\sT_-]? \d\d ([_.:h-]?\d\d){{1,2}} Z?)?
         | ({_YEAR} {_GAP})? ((week|wk) {_GAP} \d\d? | {_MONTH}) ({_GAP} {_YEAR})?
         | {_YEAR} {_GAP} (w\d\d | q[1-4]) | q[1-4] {_GAP} {_YEAR}
     ) (?![^\W_])"""
 )
 
 
-def read_stations(sheet: Sheet, roles: Roles, time: np.ndarray, reading_log: ReadingLog) -> pd.Categorical:
-    if "station" not in roles:
+def read_stations(layout: Layout, time: np.ndarray) -> pd.Categorical:
+    """Each row's station. Several columns of stations make one name, such as `Alder / inlet`."""
+    sheet, columns = layout.sheet, layout.having("station")
+    if not columns:
         name = from_preamble(sheet.preamble, "station") or _without_dates(sheet.title, time) or "station"
-        reading_log.note("A table without a station column is one station, named by its preamble, sheet or file.")
+        layout.reading_log.note(
+            "A table without a station column is one station, named by its preamble, sheet or file."
+        )
         return spread([name], np.zeros(len(time), np.int8))
-    station = text_column(sheet.cells[roles["station"]])
+    station = _without_gaps(layout, columns[0])
+    for texts in (column.texts for column in columns[1:]):
+        which, pairs = pd.factorize(station.codes.astype(np.int64) * len(texts.categories) + texts.codes)
+        first, second = np.divmod(pairs, len(texts.categories))
+        names = zip(station.categories[first], texts.categories[second], strict=True)
+        station = spread([" / ".join(filter(None, name)) for name in names], which)
+    return station
+
+
+def _without_gaps(layout: Layout, column: Column) -> pd.Categorical:
+    station = column.texts
     blank = station == ""
     # Merged cells: each station is named once, on the first row of its block.
     if blank.sum() >= len(blank) / 2 and not blank[0] and len(station.categories) - 1 == (~blank).sum():
-        reading_log.note("A blank station repeats the one above it.")
+        layout.reading_log.note("A blank station repeats the one above it.")
         return station[np.maximum.accumulate(np.where(blank, 0, np.arange(len(blank))))]
+    spares = [
+        each for each in layout.having("ignored", "sample") if each.key in ROLES["station"] or each.is_named("place")
+    ]
+    spares = [each for each in spares if not each.is_empty]
+    if spares and (gaps := cells_where(station, lambda text: CELLS["missing"].fullmatch(folded(text)))).any():
+        gaps &= spares[0].texts != ""
+        if gaps.any():
+            layout.reading_log.note(f"Rows without a {column.name!r} are named by their {spares[0].name!r}.")
+            return either(gaps, spares[0].texts, station)
     return station
 
 

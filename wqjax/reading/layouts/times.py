@@ -7,14 +7,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from wqjax.data.vocabulary import folded
-from wqjax.reading.cells.clocks import since_midnight, utc_offset, utc_offsets
-from wqjax.reading.cells.dates import read_dates
-from wqjax.reading.containers.sheets import Sheet, cells_where, text_column
-from wqjax.reading.formats import Options
+from wqjax.errors import InputError
+from wqjax.reading.cells.clocks import TIME_OF_DAY, since_midnight, utc_offset
+from wqjax.reading.cells.dates import COMPACT_DATE, NUMERIC_DATE, read_dates
+from wqjax.reading.containers.sheets import DATE_LIKE, NoTable, Sheet, cells_where, from_preamble, text_column
+from wqjax.reading.formats import CELLS, ROLES
+from wqjax.reading.layouts.columns import Column, Layout
+from wqjax.text import some_of
 
+TIME_ROLES = ("time", "year", "month", "week", "day", "clock", "minute")
 _CLOCK_WITHOUT_COLON = r"^ ?(\d{1,4}[-/.]\d\d?[-/.]\d{1,4})[ t](\d\d?)(?:[.h](\d\d))? ?$"
 # Run by Arrow over every distinct time, which leaves only the distinct dates and clocks to Python.
 _STAMP = (
@@ -25,15 +29,56 @@ _STAMP = (
 
 @dataclass(frozen=True)
 class Times:
-    """Times as written or NaT, their hours ahead of UTC where stated, and the date order if proved."""
+    """Times as written or NaT, which have a time of day, their hours ahead of UTC, and the date order if proved."""
 
     local: np.ndarray
+    timed: Bool[np.ndarray, " row"]
     offsets: Float[np.ndarray, " row"] | None = None
     dayfirst: bool | None = None
     yearless: bool = False
 
 
-def read_times(sheet: Sheet, roles: dict[str, str], stated_zone: str, options: Options) -> Times:
+def find_time_columns(layout: Layout) -> None:
+    """A column of dates, with one of clock times if they have none; or else the parts of a date."""
+    free = layout.free
+    named = {role: [each for key in ROLES[role] for each in free if each.key == key] for role in TIME_ROLES}
+    parts = {role: found[0] for role in TIME_ROLES[1:] if (found := layout.having(role) or named[role])}
+    date = next(iter(layout.having("time")), None)
+    by_parts = not date and bool(layout.having("year"))
+    if not date and not by_parts:
+        date = next((each for each in named["time"] if each.mostly(DATE_LIKE, NUMERIC_DATE)), None)
+        by_parts = not date and {"year", "month", "day"} <= set(parts)
+    if not date and not by_parts:
+        dated = [each for each in free if not each.series.indicator and _holds_dates(each)]
+        date = min(dated, key=lambda column: column.is_named("aside"), default=None)
+        by_parts = not date and "year" in parts and ("month" in parts or "day" not in parts)
+    if by_parts:
+        for role, column in parts.items():
+            layout.assign(column, role)
+        return
+    if date is None:
+        raise NoTable(
+            f"{layout.sheet.place} has no time column among {some_of(list(layout.columns), 12)}. "
+            "Add a column of dates such as 2024-01-31, or name yours with --time."
+        )
+    layout.assign(date, "time")
+    if layout.having("clock") or date.mostly(r".*[\st](?!00:00(:00)?$)\d\d?:\d\d"):
+        return
+    clocks = [each for each in named["clock"] if each.mostly(TIME_OF_DAY, r".*\d:\d\d|0[.,]\d")]
+    clocks += [each for each in free if not each.is_known and not each.is_named("aside") and each.mostly(r"\d\d?:\d\d")]
+    if clock := next((each for each in clocks if each is not date), None):
+        layout.assign(clock, "clock")
+        if "minute" in parts:
+            layout.assign(parts["minute"], "minute")
+
+
+def _holds_dates(column: Column) -> bool:
+    return column.mostly(COMPACT_DATE) or (column.mostly(DATE_LIKE) and column.mostly(r".*\d\d.*\d\d"))
+
+
+def read_times(layout: Layout) -> Times:
+    sheet, instructions = layout.sheet, layout.instructions
+    roles = {role.kind: name for name, role in reversed(layout.roles.items())}
     column = sheet.cells[roles["time"]] if "time" in roles else _joined_parts(sheet, roles)
     zone: pd.Categorical | None = None
     offsets = dayfirst = None
@@ -43,11 +88,12 @@ def read_times(sheet: Sheet, roles: dict[str, str], stated_zone: str, options: O
         offsets = ((wall - column.dt.tz_convert(None)) / pd.Timedelta(hours=1)).to_numpy(np.float32)
         column = wall
     if (local := _iso_times(column)) is not None:
-        midnight = "zone" in roles and (local == local.astype("datetime64[D]"))[~np.isnat(local)].all()
+        has_zone = "zone" in roles or instructions.time_zone
+        midnight = has_zone and (local == local.astype("datetime64[D]"))[~np.isnat(local)].all()
         timed = np.full(len(local), not midnight)
     else:
         date, clock, zone = _split(column)
-        days, dayfirst, yearless = read_dates(date, sheet, roles.get("time", ""), options)
+        days, dayfirst, yearless = read_dates(date, sheet, roles.get("time", ""), instructions)
         local, timed = days + since_midnight(clock), clock != ""
     if "clock" in roles:
         clock, clock_zone = _clock_column(sheet, roles)
@@ -60,14 +106,27 @@ def read_times(sheet: Sheet, roles: dict[str, str], stated_zone: str, options: O
         zone = text_column(sheet.cells[roles["zone"]])
     if offsets is None and zone is not None and len(zone.categories) > 1:
         # A date alone is a whole day, which no change of clock should move.
-        offsets = np.where(timed, utc_offsets(zone, sheet), np.float32("nan"))
+        offsets = np.where(timed, _stated_offsets(zone, layout), np.float32("nan"))
     stated = re.search(
         r"\b(utc|gmt).*|(?<= )[-+]\d\d:\d\d|(?<=\()[a-z]{2,3}t(?=\))",
-        folded(f"{roles.get('time')} {roles.get('clock')} {stated_zone}"),
+        folded(f"{roles.get('time')} {roles.get('clock')} {from_preamble(sheet.preamble, 'zone')}"),
     )
     if offsets is None and stated:
         offsets = np.full(len(local), utc_offset(stated[0]), np.float32)
-    return Times(local, offsets, dayfirst, yearless)
+    return Times(local, timed, offsets, dayfirst, yearless)
+
+
+def _stated_offsets(zone: pd.Categorical, layout: Layout) -> Float[np.ndarray, " row"]:
+    hours = np.array([utc_offset(folded(text)) for text in zone.categories], np.float32)[zone.codes]
+    # A repeated header is no second zone.
+    unknown = np.isnan(hours) & cells_where(zone, lambda text: re.search(r"\w", text) and text not in layout.columns)
+    if unknown.any() and len(set(zone[unknown | ~np.isnan(hours)].unique())) > 1 and not layout.instructions.time_zone:
+        row = int(unknown.argmax())
+        raise InputError(
+            f"{layout.sheet.at(row)}: the time zone {zone[row]!r} is unknown. "
+            "Name the place's, as in --time-zone Europe/London."
+        )
+    return hours
 
 
 def _iso_times(column: pd.Series) -> np.ndarray | None:
@@ -119,6 +178,7 @@ def _split(column: pd.Series) -> list[pd.Categorical]:
 def _clock_column(sheet: Sheet, roles: dict[str, str]) -> tuple[pd.Categorical, pd.Categorical]:
     """The times of day and the zones in a column of their own."""
     column = pd.Series(text_column(sheet.cells[roles["clock"]]))
+    column = column.map(lambda text: "" if CELLS["missing"].fullmatch(folded(text)) else text)
     if "minute" in roles:
         minutes = pd.Series(text_column(sheet.cells[roles["minute"]])).astype("str")
         column = column.astype("str") + ":" + minutes.str.zfill(2)

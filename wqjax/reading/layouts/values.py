@@ -1,178 +1,225 @@
 """The values of a sheet: a variable in each column of a wide table, or in each row of a long one."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float64, Int, Int8
+from jaxtyping import Bool, Float64, Int, Int8
 
-from wqjax.data.reading_log import NO_VALUES, ReadingLog
-from wqjax.data.vocabulary import find_unit, folded, interpret, sort_key, words
+from wqjax.data.reading_log import NO_VALUES
+from wqjax.data.units import SENTINELS, convert
+from wqjax.data.vocabulary import find_unit, folded, sort_key, words
 from wqjax.errors import InputError
-from wqjax.reading.cells.flags import QUALIFIERS, is_qualifier, qualify, refuse_loose_signs
-from wqjax.reading.cells.numbers import BELOW, Numbers, read_numbers
-from wqjax.reading.containers.sheets import NoTable, Sheet, cell_text, spread, text_column
-from wqjax.reading.formats import FORMATS, ROLES, Options, name_key, pattern
-from wqjax.reading.layouts.roles import DATE_PARTS, DETAILS, Roles
-from wqjax.reading.layouts.series import Namer, Series
+from wqjax.reading.cells.flags import LEFT_OUT
+from wqjax.reading.cells.numbers import ABOVE, BELOW, Numbers, read_numbers
+from wqjax.reading.containers.sheets import NoTable, Sheet, cell_text, cells_where, either, spread
+from wqjax.reading.formats import CELLS, NAMES, name_key
+from wqjax.reading.layouts.columns import Column, Layout
+from wqjax.reading.layouts.series import DETAILS, Series
 from wqjax.text import some_of
-
-_NOT_VARIABLE = pattern(FORMATS["not_variables"])
-_ROLE_NAMES = {key for role in ("station", "time", "clock", "sample", *DATE_PARTS) for key in ROLES[role]}
-_UNIT_AFFIX = re.compile("units?|uom|单位")
 
 
 @dataclass(frozen=True)
 class Values:
-    """Each cell's value and sign, and its position in `series`."""
+    """Each cell's value and sign, and its position in `series`. Each row's depth, in metres or else in words."""
 
     series: list[Series]
     which: Int[np.ndarray, "#row column"]
     values: Float64[np.ndarray, "row column"]
     signs: Int8[np.ndarray, "row column"]
+    depth: Float64[np.ndarray, " row"] | None
+    layer: pd.Categorical | None
 
 
 def no_numbers(sheet: Sheet) -> NoTable:
     return NoTable(
         f"{sheet.place} has no numbers to read in {some_of(list(map(str, sheet.cells)), 12)}. "
-        "Give a table with a column for each variable, or with variable and value columns."
+        'Give a table with a column for each variable, or name one with --role "COLUMN=value".'
     )
 
 
-def read_wide(sheet: Sheet, roles: Roles, options: Options, reading_log: ReadingLog) -> Values:
-    namer = Namer(sheet, reading_log)
-    names = [name for name in map(str, sheet.cells) if name not in roles.values()]
-    qualifiers = _companions(names, QUALIFIERS["affix"], is_qualifier)
-    units = _companions(names, _UNIT_AFFIX, lambda name: name_key(name) in ROLES["unit"])
-    companions = {name for group in (*qualifiers.values(), *units.values()) for name in group}
-    described = {name: namer.describe(name) for name in names if name not in companions}
-    candidates = sorted(_without_labels(sheet, described, reading_log), key=sort_key)
-
-    columns = {}
-    for name, numbers in read_numbers(sheet, candidates, options.decimal).items():
-        for qualifier in qualifiers[name]:
-            numbers = qualify(sheet, qualifier, numbers, reading_log)
-        if _holds_readings(sheet, described[name], numbers, reading_log):
-            columns[name] = numbers
-    if not columns:
-        raise no_numbers(sheet)
-
-    alike = Counter((described[name].quantity, described[name].indicator) for name in columns)
-    fraction = {"fraction": text_column(sheet.cells[roles["fraction"]])} if "fraction" in roles else {}
+def read_values(layout: Layout, usable: Bool[np.ndarray, " row"]) -> Values:
+    """`usable` marks the rows in which a cell that is left out is worth counting."""
+    names = [column.name for column in layout.having("value", "limit", "depth")]
+    read = read_numbers(_without_told_units(layout), names, layout.instructions.decimal_mark)
     series: list[Series] = []
+    columns: dict[Column, Numbers] = {}
     positions = []
-    for name in columns:
-        details = fraction | ({"unit": text_column(sheet.cells[units[name][0]])} if units[name] else {})
-        found, which = namer.describe_rows(name, details)
+    for column in sorted(layout.having("value"), key=lambda column: sort_key(column.name)):
+        numbers = _flagged(layout, column, read[column.name], usable)
+        if layout.is_wide and not _holds_readings(layout, column, numbers):
+            continue
+        _count_strays(layout, column, numbers.stray & usable)
+        details = [(layout.roles[each.name].kind, each.texts) for each in layout.beside(column, *DETAILS)]
+        numbers, details = _at_limits(layout, column, numbers, details, read)
+        found, which = layout.namer.describe_rows(column.name, details)
+        if not layout.is_wide:
+            numbers = _without_non_variables(layout, numbers, found, which, usable)
+            if len(layout.having("value")) > 1:
+                found = [_named_apart(each, f"{each.name}, {column.name}") for each in found]
+        columns[column] = numbers
         positions.append(which + len(series))
-        # Two columns of one table are two variables, however alike their names.
-        is_twin = alike[described[name].quantity, described[name].indicator] > 1
-        series += [replace(each, quantity=each.name) if is_twin else each for each in found]
+        series += found
+    if not columns:
+        raise no_numbers(layout.sheet)
     return Values(
-        series,
+        _twins_apart(series) if layout.is_wide else series,
         np.stack(np.broadcast_arrays(*positions), axis=1).astype(np.min_scalar_type(-len(series))),
         np.stack([numbers.values for numbers in columns.values()], axis=1),
         np.stack([numbers.signs for numbers in columns.values()], axis=1),
+        *_depths(layout, read),
     )
 
 
-def read_long(sheet: Sheet, roles: Roles, options: Options, reading_log: ReadingLog) -> Values:
-    read = read_numbers(sheet, [roles[role] for role in ("value", "limit") if role in roles], options.decimal)
-    numbers = read[roles["value"]]
-    _count_strays(sheet, roles["value"], numbers, reading_log)
-    for name in (name for name in map(str, sheet.cells) if name not in roles.values()):
-        if is_qualifier(name):
-            numbers = qualify(sheet, name, numbers, reading_log)
-        elif sheet.cells[name].notna().any():
-            refuse_loose_signs(sheet, name)
-            reading_log.skip(name, "column", "details beside the values")
-
-    details = {role: text_column(sheet.cells[roles[role]]) for role in DETAILS if role in roles}
-    values, signs = numbers.values, numbers.signs
-    if "limit" in roles:
-        limits = read[roles["limit"]].values
-        at_limit = (signs == BELOW) & ~(values > 0) & (limits > 0)
-        values = np.where(at_limit, limits, values)
-        if "limit_unit" in roles and "unit" in roles:
-            limit_units = text_column(sheet.cells[roles["limit_unit"]])
-            details["unit"] = _either(at_limit & (limit_units != ""), limit_units, details["unit"])
-    if "variable" in details and (nameless := (details["variable"] == "") & numbers.present).any():
-        reading_log.leave_out(nameless.sum(), "row", "no variable named", sheet.at(int(nameless.argmax())))
-        values, signs = np.where(nameless, np.nan, values), signs * ~nameless
-    series, which = Namer(sheet, reading_log).describe_rows(roles["value"], details)
-    return Values(series, which[:, None], values[:, None], signs[:, None])
+def _without_told_units(layout: Layout) -> Sheet:
+    """The sheet with `8 mg/L` as `8`, in the columns that the user says are in mg/L."""
+    sheet, bare = layout.sheet, {}
+    for column in layout.having("value"):
+        told = layout.instructions.about(column.name)
+        if told and told.unit and isinstance(column.cells.dtype, pd.StringDtype):
+            bare[column.name] = column.cells.str.replace(rf"(?i)\s*{re.escape(told.unit)}\s*$", "", regex=True)
+    return replace(sheet, cells=sheet.cells.assign(**bare)) if bare else sheet
 
 
-def _either(choice: np.ndarray, chosen: pd.Categorical, otherwise: pd.Categorical) -> pd.Categorical:
-    codes = np.where(choice, chosen.codes, otherwise.codes.astype(int) + len(chosen.categories))
-    return spread([*chosen.categories, *otherwise.categories], codes)
+def _flagged(layout: Layout, column: Column, numbers: Numbers, usable: Bool[np.ndarray, " row"]) -> Numbers:
+    """`numbers` as their flags leave them: made bounds, or left out."""
+    flags = [each for each in layout.beside(column, "sign", "quality") if not each.is_empty]
+    if not flags:
+        return numbers
+    signs, rejected, is_flagged = numbers.signs.copy(), np.zeros(len(usable), bool), np.zeros(len(usable), bool)
+    for each in flags:
+        role = layout.roles[each.name]
+        may_censor = role.kind == "sign" or bool(role.of) or len(layout.having("value")) == 1
+        for meaning, rows in layout.rows_by_meaning(each).items():
+            if meaning in LEFT_OUT:
+                _leave_out(layout, rows & numbers.present & usable & ~rejected, "cell", LEFT_OUT[meaning])
+                rejected |= rows
+            elif may_censor:
+                signs[rows] = BELOW if meaning == "below" else ABOVE
+        is_flagged |= cells_where(each.texts, lambda text: not CELLS["missing"].fullmatch(folded(text))) & may_censor
+    _leave_out(layout, is_flagged & usable & ~numbers.present & (signs == 0), "cell", "a flag, but no value")
+    return Numbers(np.where(rejected, np.nan, numbers.values), signs * ~rejected, numbers.stray)
 
 
-def _companions(names: list[str], affix: re.Pattern[str], is_bare: Callable[[str], bool]) -> dict[str, list[str]]:
-    """For each column, those named after it, as `TP_flag` is. Bare names go with a lone variable."""
-    by_words = {interpret(name).quantity: name for name in names}
-    by_words |= {" ".join(words(name)): name for name in names}
-    measured = [name for name in names if interpret(name).indicator or interpret(name).unit or folded(name) == "value"]
-    companions: dict[str, list[str]] = defaultdict(list)
-    for name in names:
-        parts = words(re.sub(r"^[rR](?=\d{5}$)", "remark p", name)) or [""]
-        stems = [parts[1:]] if affix.fullmatch(parts[0]) else []
-        if affix.fullmatch(parts[-1]) and interpret(name).unit != "°F":
-            stems.append(parts[:-1])
-        bases = [by_words[stem] for stem in map(" ".join, stems) if by_words.get(stem, name) != name]
-        if is_bare(name) and len(measured) == 1:
-            bases += measured
-        if bases:
-            companions[bases[0]].append(name)
-    return companions
+def _at_limits(
+    layout: Layout,
+    column: Column,
+    numbers: Numbers,
+    details: list[tuple[str, pd.Categorical]],
+    read: dict[str, Numbers],
+) -> tuple[Numbers, list[tuple[str, pd.Categorical]]]:
+    """A bound without a number takes the detection limit beside it, and that limit's unit."""
+    units = [texts for role, texts in details if role == "unit"][:1]
+    for limit in layout.beside(column, "limit")[:1]:
+        limits = read[limit.name].values
+        # A cell that says "too numerous to count" is not about the limit of detection.
+        at_limit = (numbers.signs != 0) & (read[column.name].signs != ABOVE) & ~(numbers.values > 0) & (limits > 0)
+        numbers = replace(numbers, values=np.where(at_limit, limits, numbers.values))
+        for limit_unit in layout.having("limit_unit")[:1]:
+            own = units[0] if units else spread([""], np.zeros(len(limits), np.int8))
+            units = [either(at_limit & (limit_unit.texts != ""), limit_unit.texts, own)]
+    return numbers, [each for each in details if each[0] != "unit"] + [("unit", texts) for texts in units]
 
 
-def _without_labels(sheet: Sheet, described: dict[str, Series], reading_log: ReadingLog) -> list[str]:
-    """The columns that are not named as counters, codes or coordinates."""
-    coordinates = {"x", "y"} if {"x", "y"} <= set(map(folded, described)) else set()
-    kept = []
-    for name, series in described.items():
-        label = " ".join(words(re.sub(r"(?<=.)(\([^)]*\)| #\d+)", "", reading_log.descriptions.get(name, name))))
-        is_label = _NOT_VARIABLE.fullmatch(label) or name_key(name) in _ROLE_NAMES or label in coordinates
-        unit = find_unit(series.unit)
-        if not is_label or series.indicator or (unit and unit.kind not in ("none", "length")):
-            kept.append(name)
-        elif sheet.cells[name].notna().any():
-            reading_log.skip(name, "column", "codes, counters or coordinates")
-    return kept
+def _without_non_variables(
+    layout: Layout,
+    numbers: Numbers,
+    series: list[Series],
+    which: Int[np.ndarray, " row"],
+    usable: Bool[np.ndarray, " row"],
+) -> Numbers:
+    """The rows of a long table that name no variable, or that give a depth, hold nothing to forecast."""
+
+    def is_depth(name: str) -> bool:
+        key = name_key(layout.namer.spelled_out(name))
+        is_settled = layout.namer.is_tidy or layout.instructions.about(name) or re.search(r"(?i)secchi|snow|ice", name)
+        return not is_settled and any(NAMES[kind].fullmatch(key) for kind in ("depth", "other_depth"))
+
+    for why, hits in (
+        ("no variable named", [not each.name for each in series]),
+        ("a depth, which is not a variable", [is_depth(each.name) for each in series]),
+    ):
+        if any(hits):
+            rows = np.array(hits)[which] & numbers.present
+            _leave_out(layout, rows & usable, "row", why)
+            numbers = Numbers(np.where(rows, np.nan, numbers.values), numbers.signs * ~rows, numbers.stray)
+    return numbers
 
 
-def _holds_readings(sheet: Sheet, series: Series, numbers: Numbers, reading_log: ReadingLog) -> bool:
+def _named_apart(series: Series, name: str) -> Series:
+    return replace(series, name=name, quantity=name)
+
+
+def _twins_apart(series: list[Series]) -> list[Series]:
+    """Two columns of one table are two variables, however alike their names."""
+    alike = Counter(
+        (quantity, indicator) for quantity, indicator, _ in {(s.quantity, s.indicator, s.name) for s in series}
+    )
+    series = [_named_apart(each, each.name) if alike[each.quantity, each.indicator] > 1 else each for each in series]
+    # Beside ammonium, a sonde's NH3 is the un-ionised share of it.
+    if any(each.indicator == "NH3-N" and re.search("nh4|ammonium", folded(each.name)) for each in series):
+        return [replace(each, indicator="") if words(each.quantity) == ["nh3"] else each for each in series]
+    return series
+
+
+def _holds_readings(layout: Layout, column: Column, numbers: Numbers) -> bool:
     """A known variable needs one reading. An unknown one needs numbers, and not mostly words."""
-    name, present, strays = series.name, np.count_nonzero(numbers.present), np.count_nonzero(numbers.stray)
-    is_known = series.indicator or series.unit or name in reading_log.descriptions
+    present, strays = np.count_nonzero(numbers.present), np.count_nonzero(numbers.stray)
+    is_known = column.is_known or column.name in layout.told
     if present and (is_known or (4 * present >= strays and not np.isnan(numbers.values).all())):
-        _count_strays(sheet, name, numbers, reading_log)
         return True
-    if present or strays:
-        refuse_loose_signs(sheet, name)
-        if is_known:
-            _refuse_units_in_cells(sheet, name, int(numbers.stray.argmax()))
-        reading_log.skip(name, "column", "text, not numbers")
-    elif not name.startswith("unnamed"):
-        reading_log.skip(name, "column", NO_VALUES)
+    if strays and is_known:
+        row = int(numbers.stray.argmax())
+        cell = cell_text(column.cells.iloc[row])
+        if (parts := re.fullmatch(r"[-<>\s]*\d[\d.,]*(\D.*)", cell)) and find_unit(parts[1]):
+            raise InputError(
+                f"{layout.sheet.at(row)}: {cell!r} in {column.name!r} has its unit beside the number. "
+                f'Add --unit "{column.name}={parts[1].strip()}".'
+            )
+    layout.assign(column, "ignored", why="text, not numbers" if present or strays else NO_VALUES)
     return False
 
 
-def _refuse_units_in_cells(sheet: Sheet, name: str, row: int) -> None:
-    cell = cell_text(sheet.cells[name].iloc[row])
-    if (parts := re.fullmatch(r"[-<>\s]*\d[\d.,]*(\D.*)", cell)) and find_unit(parts[1]):
-        raise InputError(
-            f"{sheet.at(row)}: {cell!r} in {name!r} has its unit beside the number. "
-            "Keep numbers alone in the cells, and the unit in the header."
-        )
+def _count_strays(layout: Layout, column: Column, stray: Bool[np.ndarray, " row"]) -> None:
+    if stray.any():
+        row = int(stray.argmax())
+        example = f"{str(column.cells.iloc[row])[:40]!r} in {column.name}, {layout.sheet.at(row)}"
+        layout.reading_log.leave_out(stray.sum(), "cell", "not a number", example)
 
 
-def _count_strays(sheet: Sheet, name: str, numbers: Numbers, reading_log: ReadingLog) -> None:
-    if numbers.stray.any():
-        row = int(numbers.stray.argmax())
-        example = f"{str(sheet.cells[name].iloc[row])[:40]!r} in {name}, {sheet.at(row)}"
-        reading_log.leave_out(numbers.stray.sum(), "cell", "not a number", example)
+def _leave_out(layout: Layout, rows: Bool[np.ndarray, " row"], what: str, why: str) -> None:
+    layout.reading_log.leave_out(rows.sum(), what, why, layout.sheet.at(int(rows.argmax())))
+
+
+def _depths(
+    layout: Layout, read: dict[str, Numbers]
+) -> tuple[Float64[np.ndarray, " row"] | None, pd.Categorical | None]:
+    columns = layout.having("depth")
+    if not columns:
+        return None, None
+    depth = np.full(len(layout.sheet.cells), np.nan)
+    layer = spread([""], np.zeros(len(depth), np.int8))
+    for column in columns:
+        numbers = read[column.name]
+        values = np.where(np.isin(numbers.values, SENTINELS), np.nan, numbers.values)
+        units = [each.texts for each in layout.having("unit") if layout.roles[each.name].of == column.name]
+        found, which = layout.namer.describe_rows(column.name, [("unit", texts) for texts in units[:1]])
+        values = values * np.array([_metres_in(each.unit) for each in found])[which]
+        # Heights above the surface, rather than depths below it.
+        depth = np.where(np.isnan(depth), values if (values > 0).any() else np.abs(values), depth)
+        if numbers.stray.any():
+            texts = [
+                text if CELLS["layer"].fullmatch(folded(text)) or not column.is_numeric else ""
+                for text in column.texts.categories
+            ]
+            layer = either(
+                numbers.stray & (layer == ""), spread([text.lower() for text in texts], column.texts.codes), layer
+            )
+    return depth, layer
+
+
+def _metres_in(unit: str) -> float:
+    known = find_unit(unit)
+    return float(convert(1.0, unit, "m")) if known and known.kind == "length" else 1.0

@@ -19,14 +19,17 @@ def harmonise(
     which: Int[np.ndarray, " cell"],
     value: Float64[np.ndarray, " cell"],
     reading_log: ReadingLog,
-) -> tuple[list[Series], Int[np.ndarray, " cell"]]:
-    """The variables by name, and each cell's among them. Converts `value` in place where units are mixed."""
+) -> tuple[list[Series], Int[np.ndarray, " series"]]:
+    """The variables by name, and each series' among them. Converts `value` in place where units are mixed."""
     counts = np.zeros(len(series), np.int64)
     for start in range(0, len(which), 1 << 22):  # in pieces, as bincount widens its input
         counts += np.bincount(which[start : start + (1 << 22)], minlength=len(series))
     quantity_of_name: dict[str, str] = {}
     groups: dict[str, list[int]] = defaultdict(list)
     for position in np.flatnonzero(counts).tolist():
+        reading_log.meanings.setdefault(series[position].name, {})[
+            series[position].indicator, series[position].unit
+        ] = None
         groups[quantity_of_name.setdefault(series[position].name, series[position].quantity)].append(position)
 
     def preference(position: int) -> tuple[bool, bool, int | np.integer, str]:
@@ -60,7 +63,7 @@ def harmonise(
             for position in positions:
                 names[position] = name
     ranks = {name: rank for rank, name in enumerate(sorted(variables, key=sort_key))}
-    return [variables[name] for name in ranks], np.array([ranks.get(name, 0) for name in names], which.dtype)[which]
+    return [variables[name] for name in ranks], np.array([ranks.get(name, 0) for name in names], which.dtype)
 
 
 def _convert_if_alike(

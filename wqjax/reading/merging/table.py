@@ -8,20 +8,22 @@ from pandas.api.types import union_categoricals
 from wqjax.data.observations import Observations
 from wqjax.data.reading_log import ReadingLog
 from wqjax.data.units import SENTINELS
+from wqjax.reading.cells.clocks import standard_offset
 from wqjax.reading.cells.numbers import BELOW
 from wqjax.reading.containers.sheets import spread
 from wqjax.reading.layouts.extraction import Readings
 from wqjax.reading.layouts.series import Series
 from wqjax.reading.layouts.stations import join_periods, one_spelling
+from wqjax.reading.merging.assumed_units import check_assumed_units
 from wqjax.reading.merging.depths import separate_depths
 from wqjax.reading.merging.harmonising import harmonise
 from wqjax.reading.merging.replicates import number_replicates
 from wqjax.text import counted
 
 
-def merge(parts: list[Readings], reading_log: ReadingLog) -> Observations:
+def merge(parts: list[Readings], time_zone: str | None, reading_log: ReadingLog) -> Observations:
     """Empties `parts`, so that the values of a large file are not held twice."""
-    time = _on_one_clock(parts, reading_log)
+    time = _on_one_clock(parts, time_zone, reading_log)
     stations = join_periods([part.station for part in parts], [part.title for part in parts], reading_log)
     station = one_spelling(union_categoricals(stations, sort_categories=True), time, reading_log)
     sheets = pd.DataFrame({"is_wide": [part.is_wide for part in parts], "is_tidy": [part.is_tidy for part in parts]})
@@ -30,23 +32,24 @@ def merge(parts: list[Readings], reading_log: ReadingLog) -> Observations:
     row = _joined([part.row + first if first else part.row for part, first in zip(parts, first_rows, strict=False)])
     series, which = _all_series(parts)
     value, sign = _joined([part.value for part in parts]), _joined([part.sign for part in parts])
-    if has_depths := any(part.depth is not None for part in parts):
-        depth = _joined([np.full(len(part.time), np.nan) if part.depth is None else part.depth for part in parts])
+    depths = _all_depths(parts)
     parts.clear()
 
-    variables, variable = harmonise(series, which, value, reading_log)
+    variables, variable_of = harmonise(series, which, value, reading_log)
+    converted = np.array([each.unit != variables[head].unit for each, head in zip(series, variable_of, strict=True)])
+    variable = variable_of[which]
+    variables = check_assumed_units(variables, variable, value, row, time, reading_log)
     reading_log.indicators = {each.name: each.indicator for each in variables}
-    if has_depths:
-        station, time = separate_depths(
-            station, time, depth, spread([""], 0 * station.codes), row, variable, reading_log
-        )
+    if depths:
+        station, time = separate_depths(station, time, *depths, row, variable, reading_log)
     time_codes, distinct_times = pd.factorize(time, sort=True)
     moment = station.codes.astype(np.int64) * len(distinct_times) + time_codes
     key = (moment * len(variables))[row]
     key += variable
     if (key[1:] < key[:-1]).any():
         order = np.argsort(key, kind="stable")
-        key, row, variable, value, sign = key[order], row[order], variable[order], value[order], sign[order]
+        key, row, which, value, sign = key[order], row[order], which[order], value[order], sign[order]
+        variable = variable_of[which]
         del order
     contested = np.unique(key[1:][key[1:] == key[:-1]] // len(variables))
     del key
@@ -61,10 +64,18 @@ def merge(parts: list[Readings], reading_log: ReadingLog) -> Observations:
             {"row": row[cells], "variable": variable[cells], "value": value[cells], "sign": sign[cells]}
         )
         sheet = np.searchsorted(first_rows, row[cells], side="right") - 1
-        shared = shared.assign(moment=moment[row[cells]], sample=sample[row[cells]], sheet=sheet).join(sheets, "sheet")
+        samples = sample[row[cells]]
+        if depths:  # depths that share a series are still different samples
+            samples = samples + np.nan_to_num(depths[0][row[cells]]).view(np.uint64)
+        shared = shared.assign(
+            moment=moment[row[cells]], sample=samples, sheet=sheet, converted=converted[which[cells]]
+        )
+        shared = shared.join(sheets, "sheet")
         replicate = replicate.astype(np.int32)
         replicate[cells] = number_replicates(shared, reading_log)
-        kept = replicate >= 0
+        kept = np.arange(len(row))
+        kept[cells] = cells[np.lexsort((value[cells], replicate[cells], variable[cells], moment[row[cells]]))]
+        kept = kept[replicate[kept] >= 0]
         row, variable, value, sign, replicate = (each[kept] for each in (row, variable, value, sign, replicate))
         unbounded = unbounded[kept]
     if count := int(np.count_nonzero(unbounded)):
@@ -99,8 +110,16 @@ def _all_series(parts: list[Readings]) -> tuple[list[Series], Int[np.ndarray, " 
     return series, _joined([np.array([positions[each] for each in part.series], narrow)[part.which] for part in parts])
 
 
-def _on_one_clock(parts: list[Readings], reading_log: ReadingLog) -> np.ndarray:
-    """Times as written or, where their zones differ, in the westernmost: for one place, its standard time."""
+def _all_depths(parts: list[Readings]) -> tuple[Float64[np.ndarray, " row"], pd.Categorical] | None:
+    if all(part.depth is None for part in parts):
+        return None
+    depths = [np.full(len(part.time), np.nan) if part.depth is None else part.depth for part in parts]
+    layers = [spread([""], 0 * part.station.codes) if part.layer is None else part.layer for part in parts]
+    return _joined(depths), union_categoricals(layers)
+
+
+def _on_one_clock(parts: list[Readings], time_zone: str | None, reading_log: ReadingLog) -> np.ndarray:
+    """Times in the standard time of the zone named; else as written or, where zones differ, in the westernmost."""
     time = _joined([part.time for part in parts])
     if all(part.offset is None for part in parts):
         return time
@@ -108,12 +127,13 @@ def _on_one_clock(parts: list[Readings], reading_log: ReadingLog) -> np.ndarray:
     stated = pd.unique(offset[~np.isnan(offset)])
     if not len(stated):
         return time
-    minutes = round(60 * float(stated.min()))
+    hours = standard_offset(time_zone, pd.Timestamp(time.max()).year) if time_zone else float(stated.min())
+    minutes = round(60 * hours)
     zone = f"UTC{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
-    if len(stated) == 1:
+    if (stated == hours).all():
         reading_log.note(f"Times are as written, in {zone}.")
         return time
-    reading_log.note(f"Times in {len(stated)} zones were put on one clock, {zone}. Any without a zone are as written.")
+    reading_log.note(f"Times were put on one clock, {zone}, without summer time. Any without a zone are as written.")
     return time - np.nan_to_num(np.round(60 * offset) - minutes).astype("timedelta64[m]")
 
 
