@@ -35,11 +35,11 @@ def test_a_refusal_is_cured_in_the_file_that_inspect_writes(tmp_path):
 
     corrected = yaml.safe_load(reading.read_text())
     assert corrected["columns"]["lab7_flag"] == "quality of lab7"
-    corrected["columns"]["Ufer"] = "station"
+    corrected["columns"]["Ufer"] = "position"
     corrected |= {"variables": {"lab7": {"indicator": "TP", "unit": "ug/l"}}, "flags": {"lab7_flag": {"X": "below"}}}
     reading.write_text(yaml.safe_dump(corrected, sort_keys=False))
     assert read(data, reading=reading).iloc[1, [0, 3, 4, 5, 6]].tolist() == ["A / links", "TP", 82, "µg/L", "<"]
-    assert "station: site, Ufer" in run("inspect", data, "--reading", reading).stdout
+    assert "position: Ufer" in run("inspect", data, "--reading", reading).stdout
     assert "is an input" in run("inspect", data, "--reading", reading, "--out", reading, "--overwrite").stderr
 
 
@@ -99,3 +99,20 @@ def test_an_index_is_forecast_within_its_range(tmp_path):
     assert set(read(tmp_path / "s.csv")["variable"]) == {"index", "F1", "F2", "F3"}
     forecasts = wqjax.forecast(tmp_path / "s.csv", model="persistence", targets=["index"]).forecasts
     assert forecasts["q0.1"].min() >= 0 and forecasts["q0.9"].max() == 100
+
+
+def test_a_saved_model_reads_new_files_as_it_read_its_own(tmp_path):
+    rows = pd.DataFrame({"date": pd.date_range("2024", periods=40).repeat(2), "xqz": [101, 102] * 40, "site": "A"})
+    rows.assign(DO=[90, 40] * 40, Pb=[3, 5] * 40).to_csv(tmp_path / "a.csv", index=False)
+    told = ["--role", "xqz=position", "--unit", "DO=%"]
+    assert (
+        run("forecast", tmp_path / "a.csv", *told, "--model", "persistence", "--out", tmp_path / "run").exit_code == 0
+    )
+    assert run("predict", tmp_path / "run", tmp_path / "a.csv", "--out", tmp_path / "new.csv").exit_code == 0
+    wqjax.load(tmp_path / "run").save(tmp_path / "copy")
+    for forecasts in (pd.read_csv(tmp_path / "new.csv"), wqjax.load(tmp_path / "copy").predict(tmp_path / "a.csv")):
+        oxygen = forecasts[forecasts["variable"] == "DO"].groupby("station")["forecast"].mean()
+        assert oxygen.to_dict() == pytest.approx({"A / 101": 90, "A / 102": 40}, rel=0.01)
+    # Lead at this level has no known unit, but the same one as before.
+    lower = wqjax.load(tmp_path / "run").predict(rows.assign(DO=50, Pb=0.2))
+    assert lower.loc[lower["variable"] == "Pb", "forecast"].median() == pytest.approx(0.2, rel=0.05)

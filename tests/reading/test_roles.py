@@ -57,9 +57,9 @@ def test_a_column_that_tells_colliding_rows_apart_is_used_or_named():
     rows = visits(["left", "right"], station="Weir")
     with pytest.raises(InputError, match=r"'xqz' tells apart 24 rows.*left, right"):
         read(rows)
-    assert set(read(rows, columns={"xqz": "station", "station": "station"})["station"]) == {
-        "left / Weir",
-        "right / Weir",
+    assert set(read(rows, columns={"xqz": "position"})["station"]) == {
+        "Weir / left",
+        "Weir / right",
     }
     assert set(read(rows, columns={"xqz": "detail"})["variable"]) == {"DO, left", "DO, right"}
     assert set(read(rows.rename(columns={"xqz": "sensor"}))["station"]) == {"Weir / left", "Weir / right"}

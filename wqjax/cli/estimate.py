@@ -47,7 +47,9 @@ from wqjax.cli.reading import Source, reading_options
 @overwrite_option
 def estimate(source: Source, out: Path, config: Path | None, overwrite: bool, **flags: Any) -> None:
     """Learn the DOE index and its class from other variables; `wqjax predict` applies the model."""
-    study = wqjax.estimate(source.read(), config, out=out, overwrite=overwrite, **given(flags))
+    from wqjax.indices.samples import reading_for
+
+    study = wqjax.estimate(source.read(reading_for(flags["use"])), config, out=out, overwrite=overwrite, **given(flags))
     echo_table("On the test samples:", study.metrics.drop(columns=["MSE", "note"]))
     echo_table("The best few inputs:", study.selection)
     click.echo(f"\nSee {out / 'report.html'}. Apply the model with: wqjax predict {out} FILE --out estimates.csv")

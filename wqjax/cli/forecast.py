@@ -114,7 +114,7 @@ def predict(run: Path, source: Source, out: Path, overwrite: bool, **flags: Any)
     """
     from wqjax.forecasting.results import Results
 
-    results = wqjax.predict(run, source.read(), out=out, overwrite=overwrite, **given(flags))
+    results = wqjax.predict(run, source.read(wqjax.load(run).reading), out=out, overwrite=overwrite, **given(flags))
     if isinstance(results, Results):
         _echo_risks(results)
     click.echo(f"\nSee {out}" + (f" and {flags['report']}" if flags["report"] else ""))

@@ -29,7 +29,7 @@ class Role(NamedTuple):
 
 @dataclass
 class ReadingLog:
-    # What the user said about the files that will also hold for later ones, as a reading file has it.
+    # What the user said about the files, as a reading file has it.
     instructions: dict[str, Any] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
     reading_file: str = ""
@@ -54,6 +54,11 @@ class ReadingLog:
     def inputs(self) -> list[str]:
         """The files that no output may replace."""
         return [*self.files, *filter(None, [self.reading_file])]
+
+    @property
+    def lasting(self) -> dict[str, Any]:
+        """The instructions that a saved model keeps for later exports, which will have their own year."""
+        return {key: value for key, value in self.instructions.items() if key != "year"}
 
     def note(self, text: str) -> None:
         if text not in self.notes:

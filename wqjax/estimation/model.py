@@ -36,10 +36,11 @@ class IndexModel:
     regressor: Any
     classifier: Any = None
     history: History | None = None
+    reading: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def predict_table(self, source: Any) -> pd.DataFrame:
         """The estimated index and class of each sample in files, a DataFrame or `Observations`."""
-        samples = Samples(read_observations(source))
+        samples = Samples(read_observations(source, beneath=self.reading))
         inputs = read_predictors(samples, self.variables)
         gaps = inputs.isna().reset_index(drop=True)
         measured = [name for name in inputs if name not in CALENDAR] or list(inputs)
@@ -104,6 +105,7 @@ class IndexModel:
             "regressor": None if own else regressor_to_dict(self.regressor),
             "classifier": None if self.classifier is None else regressor_to_dict(self.classifier),
             "history": self.history.to_dict() if self.history else None,
+            "reading": self.reading,
         }
 
     @classmethod
@@ -114,6 +116,7 @@ class IndexModel:
             IndexEstimator.from_dict(own) if own else regressor_from_dict(stored["regressor"]),
             stored["classifier"] and regressor_from_dict(stored["classifier"]),
             stored["history"] and History.from_dict(stored["history"]),
+            stored.get("reading", {}),
         )
 
 

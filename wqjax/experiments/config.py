@@ -25,6 +25,7 @@ class Entry(ForecastConfig):
     name: str | None = None
     preset: str | None = None
     data: Names = ()
+    reading: str | None = None
     test_from: Annotated[str, BeforeValidator(str)] | None = None
     test_share: float = Field(0.2, gt=0, lt=1)
     stride: Count = 1

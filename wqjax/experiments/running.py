@@ -35,10 +35,12 @@ class Plan:
         inputs: list[str | None] = []
 
         @functools.cache
-        def read(files: tuple[str, ...], static: str | None) -> tuple[str, pd.DataFrame, pd.DataFrame]:
+        def read(
+            files: tuple[str, ...], reading: str | None, static: str | None
+        ) -> tuple[str, pd.DataFrame, pd.DataFrame]:
             if data is None and not files:
                 raise InputError("The experiment has no data. Add data=FILE to the command, or `data:` to the config.")
-            observations = read_observations(list(files) if data is None else data)
+            observations = read_observations(list(files) if data is None else data, reading=reading)
             table, facts = observations.table, read_static(static)
             inputs.extend([*observations.reading_log.inputs, static])
             tables.extend([table, facts.reset_index()])
@@ -46,7 +48,7 @@ class Plan:
 
         steps = []
         for study, entry in config.entries():
-            digest, table, facts = read(entry.data, entry.inputs.static)
+            digest, table, facts = read(entry.data, entry.reading, entry.inputs.static)
             cut = parse_time(entry.test_from) if entry.test_from else time_before_last(table, entry.test_share)
             period = Period(f"{digest} {cut} {entry.stride}", table, facts, cut, entry.stride)
             configs = [entry.config_at(point) for point in entry.points()]

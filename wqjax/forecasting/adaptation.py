@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from wqjax.data import Variable, convert, infer_grid, quality
+from wqjax.data.units import UNKNOWN_UNIT
 from wqjax.data.variables import match_variables
 from wqjax.errors import InputError
 from wqjax.forecasting.encoding import Dataset
@@ -28,6 +29,16 @@ def adapted(models: Sequence[Model], own: Sequence[Variable]) -> list[Model]:
     old, new = targets_of(models), targets_of(renamed)
     limits = [restated(text, old, new) for text in models[0].config.limits]
     return [replace(model, config=model.config.resolve(model.config, {"limits": limits})) for model in renamed]
+
+
+def with_unstated_units(table: pd.DataFrame, models: Sequence[Model]) -> pd.DataFrame:
+    """A variable that has no unit now, and had none in training, is in the same one, whether or not that is known."""
+    trained = {each.name: each.unit or "" for model in models for each in model.encoder.variables}
+    if UNKNOWN_UNIT not in (*trained.values(), *table["unit"].cat.categories):
+        return table
+    before, unstated = table["variable"].astype("str").map(trained), ["", UNKNOWN_UNIT]
+    units = table["unit"].astype("str").mask(before.isin(unstated) & table["unit"].isin(unstated), before)
+    return table.assign(unit=units.astype("category"))
 
 
 def in_phase(model: Model, table: pd.DataFrame) -> Model:

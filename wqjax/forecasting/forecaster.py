@@ -11,7 +11,7 @@ import pandas as pd
 from wqjax.baselines import BASELINES
 from wqjax.data import describe_variables
 from wqjax.errors import InputError
-from wqjax.forecasting.adaptation import adapted, in_phase, with_unit_doubts
+from wqjax.forecasting.adaptation import adapted, in_phase, with_unit_doubts, with_unstated_units
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.encoding import roles
 from wqjax.forecasting.model import Model, Problem, fit_models, targets_of
@@ -46,6 +46,7 @@ class Forecaster:
     def __init__(self, config: ConfigSource = None, **settings: Any) -> None:
         self.config = ForecastConfig.resolve(config, settings)
         self._fitted: Fitted = []
+        self.reading: dict[str, Any] = {}  # what the user said about the training files, which holds for new ones
 
     def fit(self, table: Any, *, static: StaticSource = None) -> Self:
         """`table` is a wide, long or tidy DataFrame, or files. `static` has a row for each station."""
@@ -66,7 +67,7 @@ class Forecaster:
 
     def outlook(self, source: Any, static: StaticSource, settings: Mapping[str, Any]) -> Outlook:
         """The models in the terms of new data, with that data as they read it."""
-        table = read_observations(source).table
+        table = with_unstated_units(read_observations(source, beneath=self.reading).table, self.models)
         models = [_with_outputs(each, static, settings) for each in adapted(self.models, describe_variables(table))]
         targets, stations = targets_of(models), set(table["station"].unique())
         trained = {latest.stations[each] for _, latest in self._fitted for each in latest.station}
@@ -101,17 +102,19 @@ class Forecaster:
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that `wqjax.load` and `wqjax predict` open."""
-        save_alone(self.models, [latest for _, latest in self._fitted], Path(path), overwrite)
+        save_alone(self.models, [latest for _, latest in self._fitted], self.reading, Path(path), overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        fitted = load_models(Path(path))
+        fitted, reading = load_models(Path(path))
         forecaster = cls(fitted[0][0].config)
-        forecaster._fitted = fitted
+        forecaster._fitted, forecaster.reading = fitted, reading
         return forecaster
 
     def _fit(self, source: Any, static: pd.DataFrame, start: Sequence[Model]) -> Self:
-        outlook = prepare_fit(read_observations(source).table, static, self.config, start)(None)
+        observations = read_observations(source, beneath=self.reading if start else None)
+        self.reading = observations.reading_log.lasting
+        outlook = prepare_fit(observations.table, static, self.config, start)(None)
         self._fitted = list(zip(outlook.models, outlook.predictions, strict=True))
         return self
 

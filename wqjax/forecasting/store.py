@@ -22,16 +22,21 @@ TABLES = ("static", "validation", "history", "gates", "importance")
 Fitted = list[tuple[Model, Prediction]]
 
 
-def save_models(models: Sequence[Model], latest: Sequence[Prediction], run: Path) -> None:
-    write_model(run, KIND, {"parts": list(map(_to_dict, models, latest))})
+def save_models(models: Sequence[Model], latest: Sequence[Prediction], reading: dict[str, Any], run: Path) -> None:
+    write_model(run, KIND, {"parts": list(map(_to_dict, models, latest)), "reading": reading})
 
 
-def save_alone(models: Sequence[Model], latest: Sequence[Prediction], run: Path, overwrite: bool) -> None:
-    save_model_alone(run, "forecast", KIND, {"parts": list(map(_to_dict, models, latest))}, overwrite)
+def save_alone(
+    models: Sequence[Model], latest: Sequence[Prediction], reading: dict[str, Any], run: Path, overwrite: bool
+) -> None:
+    save_model_alone(
+        run, "forecast", KIND, {"parts": list(map(_to_dict, models, latest)), "reading": reading}, overwrite
+    )
 
 
-def load_models(run: Path) -> Fitted:
-    return read_model(run, KIND, lambda stored: [_from_dict(part) for part in stored["parts"]])
+def load_models(run: Path) -> tuple[Fitted, dict[str, Any]]:
+    """The models, and the reading file that their data was read with."""
+    return read_model(run, KIND, lambda stored: (list(map(_from_dict, stored["parts"])), stored.get("reading", {})))
 
 
 def _to_dict(model: Model, latest: Prediction) -> dict[str, Any]:

@@ -21,7 +21,7 @@ log = logging.getLogger("wqjax")
 
 REPORT = "report.html"
 # Files count by their content, as data, and not by their paths.
-PATH_SETTINGS: Any = {"data": True, "inputs": {"static"}}
+PATH_SETTINGS: Any = {"data": True, "reading": True, "inputs": {"static"}}
 
 Folder = str | Path | None
 S = TypeVar("S", bound=Settings)

@@ -43,14 +43,15 @@ def forecast(
     **settings: Any,
 ) -> Results:
     """Train on `source` and forecast past its end. `start_from` is a saved model to fine-tune."""
-    earlier = [model for model, _ in load_models(Path(start_from))] if start_from else []
+    fitted, reading = load_models(Path(start_from)) if start_from else ([], {})
+    earlier = [model for model, _ in fitted]
     start = earlier[0] if earlier else None
     chosen = ForecastConfig.resolve(start.config if start else None, config, settings)
     if start and out and Path(out).resolve() == Path(str(start_from)).resolve():
         raise InputError(f"{out} holds the model to start from. Give another --out, so that it is not lost.")
     if start:
         _require_same_inputs(start, chosen)
-    observations = read_observations(source)
+    observations = read_observations(source, beneath=reading)
     table, inputs = observations.table, [*observations.reading_log.inputs, config, static, chosen.inputs.static]
     facts = start.static if start and static is None else station_facts(chosen, static)
     data = [table, facts.reset_index(), *(each.history for each in earlier)]
@@ -65,7 +66,7 @@ def forecast(
         def write(folder: Path) -> None:
             from wqjax.report.forecasts import write_forecast_report
 
-            save_models(outlook.models, outlook.predictions, folder)
+            save_models(outlook.models, outlook.predictions, observations.reading_log.lasting, folder)
             write_forecast_report(results, outlook.parts, outlook.limits, folder / REPORT)
 
         return results, write
@@ -106,7 +107,7 @@ def backtest(
 
             models = [replace(part.model, config=chosen) for part in parts]
             latest = [model.predict(fold.dataset, fold.origins[:1]) for model, fold in zip(models, folds, strict=True)]
-            save_models(models, latest, folder)
+            save_models(models, latest, observations.reading_log.lasting, folder)
             write_backtest_report(results, parts, limits, folder / REPORT)
 
         return results, write

@@ -3,6 +3,7 @@
 Scoring needs neither JAX nor Plotly, so what does is imported where it is used.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -72,7 +73,7 @@ def estimate(
     from wqjax.jobs.folder import REPORT, Job, Writer, as_started, describe_run
 
     chosen = EstimateSettings.resolve(config, settings)
-    observations = read_observations(source)
+    observations = read_observations(source, beneath=reading_for(chosen.use))
     wanted = describe_run("estimate", chosen, [observations.table])
     job = Job(out, overwrite, wanted, [*observations.reading_log.inputs, config])
     chosen = as_started(chosen, job.started_with())
@@ -80,6 +81,7 @@ def estimate(
 
     def work(checkpoints: Path | None) -> tuple[Study, Writer]:
         study = run_study(holdouts, checkpoints)
+        study = replace(study, model=replace(study.model, reading=observations.reading_log.lasting))
 
         def write(folder: Path) -> None:
             from wqjax.report.estimates import write_estimate_report

@@ -58,7 +58,7 @@ def predict(
     estimates = not isinstance(saved, Forecaster)
     if estimates and (report or settings or static is not None):
         raise InputError(f"{run} estimates the index, which takes none of the forecasting flags.")
-    observations = read_observations(source)
+    observations = read_observations(source, beneath=saved.reading)
     with writing_outputs([*observations.reading_log.inputs, static], overwrite, out=out, report=report) as drafts:
         if estimates:
             results = table = saved.predict_table(observations)

@@ -13,7 +13,7 @@ from wqjax.reading.cells.clocks import find_zone
 from wqjax.reading.formats import ROLES
 from wqjax.settings import Settings
 
-ROLE_KINDS = (*(kind for kind in ROLES if kind != "place"), "sign", "quality", "detail", "ignored")
+ROLE_KINDS = (*(kind for kind in ROLES if kind != "place"), "position", "sign", "quality", "detail", "ignored")
 FlagMeaning = Literal["below", "above", "rejected", "control", "not water", "kept"]
 # YAML reads a column called 2019, or the flag 1, as a number.
 _NUMBERS_AS_TEXT = pydantic.ConfigDict(coerce_numbers_to_str=True)
@@ -106,7 +106,7 @@ def draft(reading_log: ReadingLog) -> str:
         *(f"{key}: {_quoted(value)}" for key, value in options.items()),
         *["# time_zone: Europe/London"] * ("time_zone" not in options),
         "",
-        "# Roles: station, time, clock, depth, sample, variable, value, unit, sign, limit, quality, detail, ignored.",
+        "# Roles: station, position, depth, time, clock, sample, variable, value, unit, sign, limit, quality, ignored...",
         '# A column that belongs to one other says so, as in "sign of TP".',
         *_section("columns", _column_lines(reading_log)),
         "",

@@ -126,7 +126,7 @@ def _read_rows(layout: Layout) -> Readings:
         sign=found.signs.take(rows, axis=0)[present],
         is_wide=layout.is_wide,
         is_tidy=layout.namer.is_tidy,
-        title=None if layout.having("station") or from_preamble(sheet.preamble, "station") else sheet.title,
+        title=None if layout.having("station", "position") or from_preamble(sheet.preamble, "station") else sheet.title,
         dayfirst=times.dayfirst,
     )
 
@@ -218,7 +218,7 @@ def _log_roles(layout: Layout) -> None:
         reading_log.roles.setdefault(name, {})[role] = None
         if role.kind == "ignored" and not (role.why == NO_VALUES and re.match("unnamed", name)):
             reading_log.skip(name, "column", role.why)
-    kinds = {"time": TIME_ROLES} | {kind: (kind,) for kind in ("station", "zone", "depth", "sample")}
+    kinds = {"time": TIME_ROLES} | {kind: (kind,) for kind in ("station", "position", "zone", "depth", "sample")}
     kinds |= {} if layout.is_wide else {kind: (kind,) for kind in ("variable", "value", "unit")}
     chosen = {
         kind: [each.name for each in layout.having(*roles) if not layout.roles[each.name].of]

@@ -12,7 +12,7 @@ from wqjax.reading.layouts.columns import Column, Layout
 from wqjax.reading.layouts.series import DETAILS
 from wqjax.text import counted, some_of
 
-_KEY_ROLES = ("station", "depth", "zone", *DETAILS)
+_KEY_ROLES = ("station", "position", "depth", "zone", *DETAILS)
 # Collisions are a pattern, and not a slip, from this many visits or this share of the rows.
 _MANY_VISITS, _MANY_ROWS = 3, 0.1
 _MOST_ROWS_TO_COMPARE = 20_000
@@ -168,10 +168,11 @@ def _place_rank(column: Column) -> int:
 
 def _give_role(layout: Layout, column: Column, row: int, rows: int) -> None:
     values, has_station = layout.having("value"), bool(layout.having("station"))
+    place = "position" if has_station else "station"
     if column.is_named("other_depth"):
         layout.assign(column, "depth")
     elif _place_rank(column) == 0 or (not has_station and _may_be_station(layout, column)):
-        layout.assign(column, "station")
+        layout.assign(column, place)
     elif (
         has_station
         and not column.is_numeric
@@ -183,7 +184,7 @@ def _give_role(layout: Layout, column: Column, row: int, rows: int) -> None:
     elif not layout.is_wide and column.is_named("basis"):
         layout.assign(column, "detail")
     else:
-        choices = {"station": "they are different places", "depth": "it is their depth"}
+        choices = {place: "they are different places", "depth": "it is their depth"}
         choices |= {"detail": "they measure different things", "sample": "they are replicates"}
         if column in values:
             choices["value"] = "it is a variable"

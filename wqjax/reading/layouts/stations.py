@@ -25,16 +25,17 @@ _PERIOD_IN_TITLE = re.compile(
 
 
 def read_stations(layout: Layout, time: np.ndarray) -> pd.Categorical:
-    """Each row's station. Several columns of stations make one name, such as `Alder / inlet`."""
+    """Each row's station. Several columns of stations, or a position within one, make one name, such as `Alder / inlet`."""
     sheet, columns = layout.sheet, layout.having("station")
     if not columns:
         name = from_preamble(sheet.preamble, "station") or _without_dates(sheet.title, time) or "station"
         layout.reading_log.note(
             "A table without a station column is one station, named by its preamble, sheet or file."
         )
-        return spread([name], np.zeros(len(time), np.int8))
-    station = _without_gaps(layout, columns[0])
-    for texts in (column.texts for column in columns[1:]):
+        station = spread([name], np.zeros(len(time), np.int8))
+    else:
+        station = _without_gaps(layout, columns[0])
+    for texts in (column.texts for column in columns[1:] + layout.having("position")):
         which, pairs = pd.factorize(station.codes.astype(np.int64) * len(texts.categories) + texts.codes)
         first, second = np.divmod(pairs, len(texts.categories))
         names = zip(station.categories[first], texts.categories[second], strict=True)
