@@ -1,6 +1,7 @@
 """Time and peak memory of `wqjax forecast`, from a Parquet file to its report, as the data grows."""
 
 import argparse
+import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -44,13 +45,13 @@ def write_network(path: Path, stations: int, steps: int, variables: int) -> None
             writer.write_table(block(start))
 
 
-def rows(names: list[str], training_steps: int) -> Iterator[dict[str, Any]]:
+def rows(names: list[str], epochs: int | None) -> Iterator[dict[str, Any]]:
     for name in names:
         stations, steps, variables, window = SIZES[name]
         with tempfile.TemporaryDirectory() as scratch:
             data, config = Path(scratch, "network.parquet"), Path(scratch, "config.yaml")
             write_network(data, stations, steps, variables)
-            config.write_text(f"inputs.window: {window}\ntraining.steps: {training_steps}\n")
+            config.write_text(json.dumps({"inputs.window": window, "training.epochs": epochs}))
             command = [*WQJAX, "forecast", data, "--horizon", 4, "--config", config, "--out", Path(scratch, "run")]
             size = {"stations": stations, "steps": steps, "variables": variables, "window": window}
             yield size | measure(command, Path(scratch, "cache"))
@@ -59,10 +60,10 @@ def rows(names: list[str], training_steps: int) -> Iterator[dict[str, Any]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", nargs="+", choices=list(SIZES), default=list(SIZES))
-    parser.add_argument("--steps", type=int, default=100, help="training steps, whose cost does not grow with the data")
+    parser.add_argument("--epochs", type=int, help="the most passes over every origin; by default, the usual training")
     parser.add_argument("--json", type=Path)
     arguments = parser.parse_args()
-    report(rows(arguments.sizes, arguments.steps), arguments.json)
+    report(rows(arguments.sizes, arguments.epochs), arguments.json)
 
 
 if __name__ == "__main__":

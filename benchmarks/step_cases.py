@@ -11,7 +11,9 @@ from wqjax.engine.devices import available_devices
 from wqjax.engine.training import Trainer
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.model import Problem
-from wqjax.forecasting.training.fitting import Course
+from wqjax.forecasting.training.batching import Batching
+from wqjax.forecasting.training.design import design
+from wqjax.forecasting.training.fitting import engine_arguments
 from wqjax.reading import read_observations
 
 MEMBERS = 10
@@ -70,9 +72,9 @@ class StepCase:
         return Problem.of(read_observations(table).table, pd.DataFrame(), self.config)
 
     @cached_property
-    def course(self) -> Course:
-        return Course.of([self.config], self.problem.dataset.targets, self.problem.training)
+    def architecture(self) -> Any:
+        return design(self.config, self.problem.dataset.targets, self.problem.training.examples)
 
-    def trainer(self) -> Trainer:
-        course, examples = self.course, self.problem.training.examples
-        return Trainer(course.untrained.blueprint, course.objective, examples, course.members, course.schedule)
+    def trainer(self, **options: Any) -> Trainer:
+        batching = Batching(self.problem.training, self.config.training)
+        return Trainer(**engine_arguments([self.config], self.architecture, batching) | options)

@@ -8,20 +8,23 @@ from typing import Any
 import jax
 import joblib
 import numpy as np
+from flax import nnx
 from step_cases import MEMBERS, StepCase
 from torch_steps import Job, time_way, ways
 
+from wqjax.engine.batches import shuffled
 from wqjax.engine.devices import available_devices
-from wqjax.features.windows import targets
+from wqjax.engine.training import Trainer
 
 
 def compare(name: str, repeats: int) -> dict[str, Any]:
     """Seconds are for one step of one member, with all cores at work."""
     case = StepCase(name)
-    trainer, job = case.trainer(), _job(case)
-    steps = trainer.schedule.steps_per_round * MEMBERS
+    trainer = case.trainer()
+    job = _job(case, trainer)
+    steps = trainer.options.steps_per_round * MEMBERS
     first, *rounds = (_seconds(trainer.run_round) for _ in range(repeats + 1))
-    ours, loss = np.array(rounds) / steps, _first_loss(case, job)
+    ours, loss = np.array(rounds) / steps, _first_loss(trainer, job)
 
     peers = {str(way): time_way(job, way, repeats) for way in ways(job, joblib.cpu_count())}
     for way, timing in peers.items():
@@ -51,38 +54,37 @@ def _seconds(work: Any) -> float:
     return time.perf_counter() - started
 
 
-def _job(case: StepCase) -> Job:
-    course, examples = case.course, case.problem.training.examples
-    member, schedule, rows = course.members[0], course.schedule, np.arange(len(examples.time))
-    architecture = course.untrained.architecture
-    on_device = jax.device_put(examples)
+def _job(case: StepCase, trainer: Trainer) -> Job:
+    examples, options = case.problem.training.examples, trainer.options
+    inputs, targets = options.gather(jax.device_put(examples), np.arange(len(examples.time)))
+    units = trainer.train_rows.table[0]
+    positions = np.arange(options.steps_per_round * options.batch, dtype=np.uint32)
+    drawn = np.asarray(shuffled(positions, np.uint32(len(units)), np.uint32(0)))
     return Job(
-        weights=course.untrained.blueprint.named(member.weights),
-        kind=architecture.towers[0][0],
-        groups=architecture.groups,
-        dropout=member.dropout,
-        windows=np.array(course.objective.framing.inputs(on_device, rows).window),
-        targets=np.array(targets(on_device, rows).value[0]),
-        rows=member.batches(0, schedule.steps_per_round, schedule.batch)[0].astype(np.int64),
+        weights={name: trainer.start.arrays[name][0] for name in trainer.start.structure.shapes(nnx.Param)},
+        kind=case.architecture.towers[0][0],
+        groups=case.architecture.groups,
+        dropout=case.config.training.dropout,
+        windows=np.array(inputs.window),
+        targets=np.array(targets.value[0]),
+        rows=units[drawn].reshape(options.steps_per_round, -1).astype(np.int64),
         members=MEMBERS,
         device="cuda" if available_devices()[0].platform == "gpu" else "cpu",
     )
 
 
-def _first_loss(case: StepCase, job: Job) -> float:
-    course = case.course
-
-    @jax.jit
-    def loss(weights: Any, examples: Any, rows: Any) -> Any:
-        errors, counts = course.objective(course.untrained.blueprint.module(weights), examples, rows, None)
+def _first_loss(trainer: Trainer, job: Job) -> float:
+    @nnx.jit
+    def loss(network: Any, examples: Any, rows: Any) -> Any:
+        errors, counts = trainer.step.loss(network, trainer.step.gather(examples, rows))
         return (errors.sum() / counts.sum()) ** 0.5
 
-    return float(loss(course.members[0].weights, case.problem.training.examples, job.rows[0]))
+    return float(loss(trainer.start.take([0]).modules()[0], trainer.data, job.rows[0]))
 
 
 def _operations(case: StepCase, job: Job) -> Iterator[int]:
     """The matmuls' arithmetic: 6 operations a weight and row, for the forward pass and both gradients."""
-    architecture = case.course.untrained.architecture
+    architecture = case.architecture
     last_attention = f"towers/0/layers/{architecture.towers[0][1] - 1}/" if job.kind == "attention" else "head"
     for name, array in job.weights.items():
         if name.endswith(("kernel", "recurrent")):

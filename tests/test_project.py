@@ -11,8 +11,8 @@ from wqjax.experiments.config import ExperimentConfig
 
 ROOT = Path(__file__).parents[1]
 # Each may import only those after it.
-LAYERS = """cli jobs report plots experiments forecasting estimation indices baselines engine features models
-reading data storage settings progress text errors"""
+LAYERS = """cli jobs report plots experiments forecasting estimation indices baselines features engine models
+reading data storage settings progress hardware hashing signatures text errors"""
 
 
 def layers_imported(node):
@@ -35,9 +35,16 @@ def test_imports_point_one_way():
     assert backwards == []
 
 
+def test_the_engine_knows_no_water_and_imports_no_model():
+    sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "wqjax/engine").glob("*.py"))
+    imported = set(re.findall(r"(?m)^\s*(?:from|import) wqjax\.(\w+)", sources))
+    assert imported == {"engine", "errors", "hardware", "hashing", "progress", "signatures"}
+
+
 def test_models_know_nothing_of_tables_or_files():
     sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "wqjax/models").glob("*.py"))
-    assert re.findall(r"(?m)^\s*(?:from|import) (pandas|pathlib|wqjax\.(?!models)\w+)", sources) == []
+    imported = set(re.findall(r"(?m)^\s*(?:from|import) (?:wqjax\.|(?=pandas|pathlib))(\w+)", sources))
+    assert imported == {"models", "errors", "hardware", "hashing", "signatures"}
 
 
 @pytest.mark.parametrize(

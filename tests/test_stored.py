@@ -1,6 +1,7 @@
 """Runs that format 1 stored, from simulated data. Later releases must keep these passing, by migrations if need be."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 
 import wqjax
+from wqjax.engine.training import Trainer
 from wqjax.estimation.networks import Networks
 
 STORED = Path(__file__).with_name("stored")
@@ -135,10 +137,20 @@ def test_damage_to_a_run_is_noticed_and_overwrite_mends_it(cli, tmp_path, name):
     assert wqjax.load(run).predict()["forecast"].equals(wqjax.load_results(run).forecasts["forecast"])
 
 
-def test_an_interrupted_run_resumes_to_the_same_forecasts(cli, tmp_path):
-    run = shutil.copytree(STORED / "interrupted", tmp_path / "run")
+def test_an_interrupted_run_resumes_from_its_weights_and_optimiser_state(cli, tmp_path, monkeypatch):
+    run, resume, states = shutil.copytree(STORED / "interrupted", tmp_path / "run"), Trainer.resume, []
+    monkeypatch.setattr(Trainer, "resume", lambda self, saved: (resume(self, saved), states.append(self.snapshot())))
     words = ["forecast", DATA, "--config", run / "settings.yaml", "--out", run]
     assert "resuming after step 10" in cli(*words).output
-    medians = pd.read_csv(run / "uninterrupted.csv")["forecast"]
-    pd.testing.assert_series_equal(wqjax.load_results(run).forecasts["forecast"], medians, rtol=1e-3, atol=1e-3)
+    # After 13 bytes of losses and flags come the average, Adam's two moments, the step and the weights.
+    packed = np.frombuffer((run / "checkpoints/train/2/state/0").read_bytes()[13:], "f4")
+    groups = [
+        np.concatenate([array.ravel() for name, array in states[0].items() if re.match(pattern, name)])
+        for pattern in ("average/", "optimizer/.*/mu/", "optimizer/.*/nu/", "step", "params/")
+    ]
+    resumed = np.concatenate([group.view("f4") for group in groups])
+    np.testing.assert_array_equal(resumed, packed[: len(resumed)])
+    assert {int(array[0]) for name, array in states[0].items() if re.fullmatch("optimizer/.*/count", name)} == {10}
+    medians = pd.read_csv(run / "uninterrupted.csv")["forecast"]  # from other batches, and refitted from other weights
+    pd.testing.assert_series_equal(wqjax.load_results(run).forecasts["forecast"], medians, rtol=0.08)
     assert cli(*words, "--seed", 1, "--overwrite").exit_code == 0  # the run owns the files that are new since

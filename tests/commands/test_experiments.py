@@ -1,3 +1,4 @@
+import chex
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,12 +42,12 @@ def test_train_ranks_models_seeds_and_grid(cli, rivers, tmp_path):
     np.testing.assert_allclose(pd.read_csv(tmp_path / "run/gates.csv").groupby("variable")["weight"].sum(), 1, 1e-5)
 
 
-def test_a_sweep_of_rates_compiles_once_for_each_shape(rivers):
+def test_a_sweep_of_rates_compiles_once_for_each_shape(rivers, monkeypatch):
     rates = {"learning_rate": [1e-3, 3e-3, 1e-2, 3e-2], "weight_decay": [0, 0.1, 0.3, 1], "dropout": [0, 0.3]}
-    programs.round_program.cache_clear()
+    chex.clear_trace_counter()
+    monkeypatch.setattr(programs, "_update", chex.assert_max_traces(programs._update, n=2))
     findings = wqjax.train(SMALL, {"grid": {"training": rates, "network.width": [8, 12]}}, data=rivers)
     assert findings.ranking["mae_ratio"].nunique() == 65
-    assert programs.round_program.cache_info().misses == 2
 
 
 def test_a_stopped_experiment_skips_what_is_finished(rivers, tmp_path, monkeypatch):

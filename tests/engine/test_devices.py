@@ -10,11 +10,12 @@ import pandas as pd
 import pytest
 
 import wqjax
-from wqjax.engine import devices, programs
-from wqjax.engine.training import Trainer
+from wqjax.engine import devices, programs, training
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.model import Problem
-from wqjax.forecasting.training.fitting import Course
+from wqjax.forecasting.training.batching import Batching
+from wqjax.forecasting.training.design import design
+from wqjax.forecasting.training.fitting import engine_arguments
 from wqjax.models.towers import TOWERS
 from wqjax.reading import read_observations
 
@@ -27,12 +28,12 @@ print(*Layout.choose(3, 256, available_devices()).mesh.devices.shape)
 """
 
 
-def trainer(table, **settings):
+def trainer(table, options=(), **settings):
     config = ForecastConfig.resolve({"horizon": 2, "training": {"members": 2, "steps": 10}}, settings)
     problem = Problem.of(read_observations(table).table, pd.DataFrame(), config)
-    course = Course.of([config], problem.dataset.targets, problem.training)
-    examples = problem.training.examples
-    return Trainer(course.untrained.blueprint, course.objective, examples, course.members, course.schedule)
+    architecture = design(config, problem.dataset.targets, problem.training.examples)
+    arguments = engine_arguments([config], architecture, Batching(problem.training, config.training))
+    return training.Trainer(**arguments | dict(options))
 
 
 def test_members_and_batches_on_several_devices_match_one_device(tmp_path):
@@ -44,27 +45,14 @@ def test_members_and_batches_on_several_devices_match_one_device(tmp_path):
 
 
 def test_a_batch_in_pieces_matches_the_whole_batch(rivers, monkeypatch):
-    whole = trainer(rivers)
+    whole = trainer(rivers, {"floats_per_row": None})
+    whole.run_round()
     monkeypatch.setattr(devices.Layout, "rows_at_a_time", lambda *_: 50)
+    monkeypatch.setattr(training, "round_program", programs.round_program.__wrapped__)
     in_pieces = trainer(rivers)
-    for each in (whole, in_pieces):
-        each.run_round()
-    assert in_pieces.recipe.piece_rows < 128 <= whole.recipe.piece_rows
-    np.testing.assert_allclose(in_pieces.outcome.train_loss, whole.outcome.train_loss, rtol=1e-4)
-    np.testing.assert_allclose(in_pieces.outcome.validation_loss, whole.outcome.validation_loss, rtol=1e-4)
-
-
-@pytest.fixture
-def as_accelerator(monkeypatch):
-    """Call it to take an accelerator's paths through the code, on any device."""
-
-    def switch():
-        monkeypatch.setattr(devices.Layout, "on_cpu", False)
-        monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-        programs.round_program.cache_clear()
-
-    yield switch
-    programs.round_program.cache_clear()
+    in_pieces.run_round()
+    np.testing.assert_allclose(in_pieces.progress.train_loss, whole.progress.train_loss, rtol=1e-4)
+    np.testing.assert_allclose(in_pieces.progress.validation_loss, whole.progress.validation_loss, rtol=1e-4)
 
 
 def test_an_accelerators_round_matches_and_holds_the_data_once(rivers, as_accelerator):
@@ -76,26 +64,22 @@ def test_an_accelerators_round_matches_and_holds_the_data_once(rivers, as_accele
             network={"width": 4, "depth": 1},
             training={"members": 5},
         )
-        each.max_rounds[1] = 0
+        each.progress.stopped[1] = True
         each.run_round()
         return each
 
-    usual = trained()
+    usual = trained().snapshot()
     as_accelerator()
     each = trained()
-    np.testing.assert_allclose(each.snapshot()["optimiser_weights"], usual.snapshot()["optimiser_weights"], atol=1e-4)
-    assert each.snapshot()["optimiser_step"][1] == 0
-    series = "x".join(map(str, each.data.series.shape))
-    text = lowered(each).mlir_module()
+    for name, array in each.snapshot().items():
+        np.testing.assert_allclose(array, usual[name], atol=1e-4, err_msg=name)
+    assert usual["step"].tolist() == [5, 0, 5, 5, 5]
+    series, text = "x".join(map(str, each.data.series.shape)), lowered(each, "cuda")
     assert f"<{series}xf32>" in text and f"x{series}xf32>" not in text
 
 
-def lowered(each):
-    program = programs.round_program.__wrapped__(each.recipe, each.layout)
-    members = len(each.state.step)
-    rates, rows = np.zeros(members, np.float32), np.zeros((members, 5, 256), np.int32)
-    arguments = (each.state, programs.Controls(rates, rates, rates, rates > 0), rows, rows.astype("u4"), each.data)
-    return jax.export.export(program, platforms=["cuda", "tpu"])(*arguments)
+def lowered(each, platform):
+    return each.trace(jax.devices()[:1]).lower(lowering_platforms=(platform,)).as_text()
 
 
 @pytest.mark.parametrize("tower", TOWERS)
@@ -103,9 +87,11 @@ def test_the_training_step_lowers_for_cuda_and_tpu(tower, rivers, as_accelerator
     as_accelerator()
     precision = "bfloat16" if tower in ("mlp", "gru") else "float32"
     each = trainer(rivers, model=f"gated-hidden:{tower}", training={"batch": 256, "precision": precision})
-    exported = lowered(each)
-    assert exported.platforms == ("cuda", "tpu")
-    assert ("bf16" in exported.mlir_module()) == (precision == "bfloat16")
+    traced = each.trace(jax.devices()[:1])
+    for platform in ("cuda", "tpu"):
+        text = traced.lower(lowering_platforms=(platform,)).as_text()
+        assert ("bf16" in text) == (precision == "bfloat16")
+        assert "optimization_barrier" not in text  # which only a CPU's sums have
 
 
 def test_bfloat16_trains_about_as_well(rivers, quick):

@@ -1,138 +1,253 @@
-"""The trainer, on a regression that NumPy can follow step by step."""
+"""`fit` and `apply`, on a regression that NumPy can follow step by step."""
 
+import functools
 import shutil
-from dataclasses import replace
 
+import chex
 import jax
 import numpy as np
+import optax
 import pytest
+from flax import nnx
 
-from wqjax.engine import checkpoints, programs
-from wqjax.engine.devices import Layout
-from wqjax.engine.members import Member
-from wqjax.engine.training import Schedule, Trainer, train
-from wqjax.engine.weights import Blueprint, flatten
-from wqjax.models.dropout import dropout
-from wqjax.models.layers import TaskDense
+from wqjax import InputError, engine
+from wqjax.engine.batches import shuffled
+from wqjax.engine.devices import available_devices
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(300, 4)).astype("f")
-DATA = (X, (X @ [1, -2, 0.5, 0] + 0.3 + RANDOM.normal(0, 0.5, 300)).astype("f"))
-LINE = TaskDense(1, 4, 1, tied=True, rng=RANDOM)
-BLUEPRINT = Blueprint.of(LINE)
-SCHEDULE = Schedule(batch=16, steps_per_round=10, patience=3, averaging=0.9)
+DATA = {"x": X, "y": (X @ [1, -2, 0.5, 0] + 0.3 + RANDOM.normal(0, 0.5, 300)).astype("f")}
+Line = functools.partial(nnx.Linear, 4, 1)
+HELD_OUT = {"validation_rows": np.arange(200, 300), "patience": 3}
 
 
-def squared_error(module, data, rows, noise):
-    errors = module(dropout(data[0][rows], noise, "inputs")[None])[0, :, 0] - data[1][rows]
-    return errors**2, errors * 0 + 1
+class Noisy(nnx.Module):
+    def __init__(self, rngs):
+        self.norm, self.dropout = nnx.BatchNorm(4, momentum=0.9, rngs=rngs), nnx.Dropout(0.2, rngs=rngs)
+        self.line = Line(rngs=rngs)
+
+    def __call__(self, x):
+        return self.line(self.dropout(self.norm(x)))
 
 
-def member(seed, **changes):
-    return replace(Member(seed, flatten(LINE), np.arange(200), np.arange(200, 300), 40, 0.05, 0.01, 0.1), **changes)
+def squared_error(module, batch):
+    return (module(batch["x"])[:, 0] - batch["y"]) ** 2
 
 
-def run(members, schedule=SCHEDULE, **options):
-    return train(BLUEPRINT, squared_error, DATA, members, schedule, **options)
+def fit(module=Line, loss=squared_error, data=DATA, rates=0.05, **options):
+    usual = {"optimizer": optax.adamw, "hyperparameters": {"learning_rate": rates}, "steps": 400, "batch": 16}
+    return engine.fit(module, loss, data, **usual | {"steps_per_round": 10} | options)
 
 
-@pytest.mark.parametrize("root", [False, True])
-def test_steps_follow_adamw(root):
-    alone = member(1, rounds=2, dropout=0.0, validation_rows=np.arange(0))
-    weights, first, second = alone.weights.astype(float), 0, 0
-    for step, rows in enumerate(np.concatenate([alone.batches(n, 10, 16)[0] for n in range(2)]), 1):
-        design = np.c_[np.ones(16), X[rows]]  # the bias comes first
-        errors = design @ weights - DATA[1][rows]
-        gradient = 2 * design.T @ errors / 16 / (2 * np.sqrt((errors**2).mean()) if root else 1)
+def coefficients(line):
+    return np.r_[line.bias[...], line.kernel[...][:, 0]]
+
+
+@pytest.mark.parametrize(("root", "elementwise"), [(False, False), (True, True)])
+def test_steps_follow_adamw_under_a_schedule(root, elementwise):
+    start, design = Line(rngs=nnx.Rngs(0)), np.c_[np.ones(300), X]
+    weights, first, second = coefficients(start).astype(float), 0, 0
+    for step in range(1, 24):
+        errors = design @ weights - DATA["y"]
+        gradient = 2 * design.T @ errors / 300 / (2 * np.sqrt((errors**2).mean()) if root else 1)
         first, second = 0.9 * first + 0.1 * gradient, 0.999 * second + 0.001 * gradient**2
         direction = first / (1 - 0.9**step) / (np.sqrt(second / (1 - 0.999**step)) + 1e-8)
-        weights = weights - 0.05 * (direction + 0.01 * weights)
-    np.testing.assert_allclose(run([alone], Schedule(16, 10, root=root)).weights[0], weights, atol=1e-4)
+        weights = weights - 0.05 * (1 - (step - 1) / 40) * (direction + 0.01 * weights)
+    optimizer = optax.adamw(optax.linear_schedule(0.05, 0, 40), weight_decay=0.01)
+    options = {"steps": 23, "batch": 300, "root": root, "elementwise": elementwise}
+    result = fit([start], optimizer=optimizer, hyperparameters={}, **options)
+    np.testing.assert_allclose(coefficients(result.modules[0]), weights, atol=1e-4)
+    assert result.history["step"].tolist() == [10, 20, 23]
 
 
-def test_an_epoch_visits_every_row_once():
-    rows = np.concatenate([member(0).batches(n, 5, 8)[0].ravel() for n in range(10)])
-    assert sorted(rows[:200]) == sorted(rows[200:]) == list(range(200))
-    assert list(rows[:200]) != list(rows[200:])
+def test_each_epoch_is_a_new_permutation():
+    draw = jax.jit(shuffled)
+    for count in (1, 2, 7, 200, 1_001):
+        epochs = np.asarray(draw(np.arange(4_000, dtype="u4"), np.uint32(count), np.uint32(5)))[: 3 * count]
+        assert (np.sort(epochs.reshape(3, count)) == np.arange(count)).all()
+    correlations = np.corrcoef([*epochs.reshape(3, -1), np.arange(count), np.roll(epochs[:count], 1)])
+    assert np.abs(correlations - np.eye(5)).max() < 0.12
 
 
 @pytest.mark.parametrize("batched", [False, True], ids=["in turn", "vmap"])
-def test_a_member_in_a_batch_matches_itself_alone(batched, monkeypatch):
-    members = [
-        member(0),
-        member(1, learning_rate=0.2),
-        member(2, dropout=0.4, train_rows=np.arange(90), rounds=6),
-    ]
-    alone = [run([each]) for each in members]
-    if batched:  # as on an accelerator
-        monkeypatch.setattr(Layout, "over_members", lambda _, function, *trees: jax.vmap(function)(*trees))
-        programs.round_program.cache_clear()
-    together = run(members)
-    programs.round_program.cache_clear()
-    assert len(set(together.rounds_run)) > 1
-    for number, outcome in enumerate(alone):
-        assert together.rounds_run[number] == outcome.rounds_run[0]
-        np.testing.assert_allclose(together.weights[number], outcome.weights[0], atol=1e-5)
+def test_a_member_in_a_batch_matches_itself_alone(batched, as_accelerator):
+    members = {
+        "seed": [0, 1, 2],
+        "rates": [0.05, 0.2, 0.05],
+        "steps": [400, 400, 55],
+        "train_rows": [np.arange(200), np.arange(200), np.arange(90)],
+    }
+    alone = [fit(**{name: each[n] for name, each in members.items()}, **HELD_OUT) for n in range(3)]
+    if batched:
+        as_accelerator()
+    together = fit(members=3, **members, **HELD_OUT)
+    assert len(set(together.steps_run)) > 1 and together.steps_run[2] == 55
+    for number, result in enumerate(alone):
+        assert together.steps_run[number] == result.steps_run[0]
+        np.testing.assert_allclose(coefficients(together.modules[number]), coefficients(result.modules[0]), atol=1e-5)
 
 
-def test_early_stopping_keeps_the_best_round():
-    outcome = run([member(0, learning_rate=0.3)])
-    assert outcome.rounds_run[0] == outcome.best_round[0] + 3 < 40
-    bias, *kernel = outcome.weights[0]
-    held_out = ((X[200:] @ kernel + bias - DATA[1][200:]) ** 2).mean()
-    assert held_out == pytest.approx(np.nanmin(outcome.validation_loss[0]), rel=1e-4)
+def test_early_stopping_keeps_the_best_round_with_its_statistics():
+    result = fit(Noisy, rates=0.3, **HELD_OUT)
+    assert result.steps_run[0] == result.best_step[0] + 30 < 400
+    held_out = squared_error(result.modules[0], DATA)[200:].mean()
+    assert held_out == pytest.approx(result.history["validation_loss"].min(), rel=1e-4)
+
+
+def test_statistics_and_dropout_do_not_depend_on_the_devices():
+    data = DATA | {"x": X + 5}
+    everywhere, on_one = (
+        fit(Noisy, data=data, batch=256, steps=80, devices=devices).modules[0]
+        for devices in (None, available_devices()[:1])
+    )
+    chex.assert_trees_all_close(*(nnx.state(each, nnx.Not(nnx.RngKey)) for each in (everywhere, on_one)), atol=1e-4)
+    np.testing.assert_allclose(everywhere.norm.mean[...], data["x"].mean(axis=0), atol=0.05)
+    assert everywhere.dropout.rngs.count[...] == 80 and everywhere.dropout.deterministic
+
+
+@pytest.mark.parametrize(
+    "optimizer",
+    [
+        optax.partition({"on": optax.lamb(0.1), "off": optax.set_to_zero()}, {"kernel": "on", "bias": "off"}),
+        optax.masked(optax.noisy_sgd(0.05, key=0), {"kernel": True, "bias": True}),
+        optax.polyak_sgd(0.1),
+    ],
+    ids=["by name", "with a key", "with the loss"],
+)
+def test_optimisers_that_need_more_than_a_gradient(optimizer):
+    assert fit(optimizer=optimizer, hyperparameters={}, steps=200).history["train_loss"].iloc[-1] < 0.6
+
+
+def test_nothing_compiles_twice():
+    chex.clear_trace_counter()
+    loss = chex.assert_max_traces(squared_error, n=2)  # to train and to validate
+    forward = chex.assert_max_traces(lambda module, x: module(x), n=1)
+    for seed, rate in enumerate([0.01, 0.1]):
+        result = fit(loss=loss, rates=rate, seed=seed, steps=25 + seed, **HELD_OUT)
+        rows = np.tile(X, (1 + 4 * seed, 1))
+        bias, *kernel = coefficients(result.modules[0])
+        np.testing.assert_allclose(engine.apply(result.stack, forward, rows)[0, :, 0], rows @ kernel + bias, atol=1e-5)
 
 
 @pytest.mark.parametrize("rate", [1e4, 1e30])
 def test_a_diverging_member_is_reported_and_spoils_no_other(rate, caplog):
-    outcome = run([member(0), member(1, learning_rate=rate), member(2)])
-    assert outcome.diverged.tolist() == [False, True, False]
+    spoiled, sound = (fit(members=3, rates=[0.05, each, 0.05], **HELD_OUT) for each in (rate, 0.05))
+    assert spoiled.diverged.tolist() == [False, True, False]
     assert "member 1 diverged" in caplog.text
-    np.testing.assert_array_equal(outcome.weights[[0, 2]], run([member(0), member(1), member(2)]).weights[[0, 2]])
+    chex.assert_trees_all_equal(spoiled.stack.take([0, 2]).arrays, sound.stack.take([0, 2]).arrays)
 
 
 def test_padding_rows_count_for_nothing():
     groups = np.arange(200).reshape(50, 4)
     plain, padded = (
-        run([member(0, train_rows=rows, dropout=0.0)]).weights
+        coefficients(fit(train_rows=rows).modules[0])
         for rows in (groups, np.pad(groups, ((0, 0), (0, 3)), constant_values=-1))
     )
     np.testing.assert_allclose(plain, padded, atol=1e-5)
 
 
-@pytest.fixture
-def interrupted(tmp_path, monkeypatch):
-    """A folder with the checkpoints of rounds 3 and 4."""
-    monkeypatch.setattr(checkpoints.Checkpoints, "due", True)
-    original = Trainer.run_round
-
-    def crash_after_four(trainer):
-        if trainer.round == 4:
-            raise MemoryError
-        original(trainer)
-
-    with monkeypatch.context() as patch, pytest.raises(MemoryError):
-        patch.setattr(Trainer, "run_round", crash_after_four)
-        run([member(0), member(1)], folder=tmp_path / "saved")
-    return tmp_path / "saved"
+def test_a_callback_stops_some_members_and_tensorboard_gets_their_losses(tmp_path):
+    events = pytest.importorskip("tensorboardX.proto.event_pb2")
+    callbacks = [lambda report: (report.step >= 20) & (np.arange(3) == 1), engine.TensorBoard(tmp_path)]
+    result = fit(members=3, rates=[0.05] * 3, steps=30, callbacks=callbacks, **HELD_OUT)
+    assert result.steps_run.tolist() == [30, 20, 30]
+    records, written = next(tmp_path.iterdir()).read_bytes(), {}
+    while records:  # a length, its checksum, the event, and its checksum
+        end = 12 + int.from_bytes(records[:8], "little")
+        event, records = events.Event.FromString(records[12:end]), records[end + 4 :]
+        written |= {(value.tag, event.step): value.simple_value for value in event.summary.value}
+    assert written["train_loss/member_1", 20] == result.train_loss[1, 1]
+    assert len(written) == 2 * len(result.history)
 
 
-def assert_resumes_exactly(folder, caplog, step):
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"loss": lambda module, batch: squared_error(module, batch).mean()}, "one for each of 16 rows"),
+        ({"data": DATA | {"y": X[:5]}}, "same number of rows"),
+        ({"members": 2, "rates": [1.0, 2, 3]}, "learning_rate has 3 values"),
+        ({"validation_rows": [300]}, "numbers of the data's rows"),
+        ({"patience": 2}, "needs validation_rows"),
+        ({"steps": 1.5}, "whole number"),
+        ({"module": [nnx.Dropout(0.1), nnx.Dropout(0.2)]}, "static attributes"),
+    ],
+)
+def test_misuse_is_explained(options, message):
+    with pytest.raises(InputError, match=message):
+        fit(**options)
+
+
+class Killed(Exception):
+    pass
+
+
+def kill_at_50(report):
+    if report.step == 50:
+        raise Killed
+
+
+SAVED = {"module": Noisy, "members": 2, "steps": 90, "averaging": 0.9, "checkpoint_seconds": 0, **HELD_OUT}
+
+
+@pytest.fixture(scope="module")
+def killed(tmp_path_factory):
+    """A folder with the checkpoints of steps 30 and 40, among a user's things."""
+    folder = tmp_path_factory.mktemp("killed")
+    for name in ("2020", "7.orbax-checkpoint-tmp", "notes"):
+        (folder / name).mkdir()
+        (folder / name / "mine.txt").write_text("mine")
+    with pytest.raises(Killed):
+        fit(**SAVED, checkpoints=folder, callbacks=[kill_at_50])
+    return folder
+
+
+@pytest.mark.parametrize("damage", [None, lambda data: data[: len(data) // 2], lambda data: data.replace(b"?", b">")])
+def test_a_moved_folder_resumes_exactly_from_its_last_whole_state(killed, damage, tmp_path, caplog):
     caplog.set_level("INFO", "wqjax")
-    resumed, whole = run([member(0), member(1)], folder=folder), run([member(0), member(1)])
-    assert f"resuming after step {step}" in caplog.text
-    for name, array in vars(whole).items():
-        np.testing.assert_array_equal(getattr(resumed, name), array)
+    folder = shutil.copytree(killed, tmp_path / "moved")
+    for path in (folder / "wqjax-step-40").glob("**/d/*") if damage else ():
+        path.write_bytes(damage(path.read_bytes()))
+    resumed, whole = fit(**SAVED | {"checkpoint_seconds": 60}, checkpoints=str(folder)), fit(**SAVED)
+    assert f"resuming after step {30 if damage else 40}" in caplog.text
+    assert ("is damaged" in caplog.text) == bool(damage)
+    chex.assert_trees_all_equal(resumed.stack.arrays, whole.stack.arrays)
+    assert resumed.history.equals(whole.history)
+    assert len(list(folder.glob("*/mine.txt"))) == 3 and len(list(folder.glob("wqjax-*"))) == 2
 
 
-def test_a_moved_folder_resumes_exactly(interrupted, caplog):
-    assert_resumes_exactly(shutil.move(interrupted, interrupted.with_name("moved")), caplog, 40)
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"data": DATA | {"y": DATA["y"] + 1}}, "data"),
+        ({"rates": 0.01}, "hyperparameters"),
+        ({"optimizer": functools.partial(optax.adamw, b1=0.8)}, "optimizer"),
+        ({"loss": lambda module, batch: squared_error(module, batch) * 2}, "module or loss"),
+        ({"seed": 1}, "seeds"),
+    ],
+)
+def test_checkpoints_refuse_another_training(killed, change, named):
+    with pytest.raises(InputError, match=f"with other {named}\\."):
+        fit(**SAVED | change, checkpoints=killed)
+    assert sorted(path.name for path in killed.glob("wqjax-*")) == ["wqjax-step-30", "wqjax-step-40"]
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: bytes(len(data))])
-def test_a_damaged_checkpoint_gives_way_to_the_one_before(interrupted, caplog, damage):
-    for path in (interrupted / "4").rglob("*"):
-        if path.is_file() and path.parent.name == "state" and path.name == "0":
-            path.write_bytes(damage(path.read_bytes()))
-    assert_resumes_exactly(interrupted, caplog, 30)
-    assert "is damaged" in caplog.text
+def test_shards_are_loaded_in_turn_and_resume_exactly(tmp_path):
+    loaded = []
+
+    def load(number):
+        loaded.append(number)
+        return {name: np.roll(array, 80 * number, axis=0)[:80] for name, array in DATA.items()}
+
+    options = {"data": engine.Shards(load, 80), "batch": 4, "steps": 70, "fingerprint": 0}
+    whole = fit(**options)
+    with pytest.raises(Killed):
+        fit(**options, checkpoints=tmp_path, checkpoint_seconds=0, callbacks=[kill_at_50])
+    chex.assert_trees_all_equal(fit(**options, checkpoints=tmp_path).stack.arrays, whole.stack.arrays)
+    assert loaded == [0, 1, 2, 3, 0, 1, 2, 2, 3]
+
+
+def test_float32_weights_train_under_x64():
+    with jax.enable_x64():
+        data = {name: array.astype(float) for name, array in DATA.items()}
+        result = fit(Noisy, data=data, steps=100, averaging=0.9, **HELD_OUT)
+    assert result.best_loss[0] < 0.6 and result.stack.arrays["line/kernel"].dtype == np.float32

@@ -10,7 +10,7 @@ import wqjax
 from wqjax.features import examples as building
 from wqjax.features import gappy
 from wqjax.features.seasons import Cycle, Seasons
-from wqjax.features.windows import Framing, targets
+from wqjax.features.windows import Window, targets
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.model import Problem
 from wqjax.reading import read_observations
@@ -72,10 +72,10 @@ def test_gaps_and_validation_steps_carry_no_weight_in_training():
     np.testing.assert_allclose(restored[counted], steps[counted] + 1, rtol=1e-5)
 
 
-@pytest.mark.parametrize(("interpolate", "expected"), [(False, [2, 2, 2, 8, 8]), (True, [2, 4, 6, 8, 8])])
-def test_the_papers_fill_gaps_without_looking_past_the_origin(interpolate, expected):
+@pytest.mark.parametrize(("gaps", "expected"), [("hold", [2, 2, 2, 8, 8]), ("interpolate", [2, 4, 6, 8, 8])])
+def test_the_papers_fill_gaps_without_looking_past_the_origin(gaps, expected):
     values = [1, 2, np.nan, np.nan, 8, np.nan, 100, *range(20)]
     timeline = problem(one_series(values, "x"), horizon=1, inputs={"scaling": "none"}).dataset.timeline
     examples = timeline.examples(np.array([5]), np.array([0]))
-    window = Framing(5, local=False, interpolate=interpolate).inputs(examples, np.array([0])).window
+    window = Window(5, squash=False, gaps=gaps).inputs(examples, np.array([0])).window
     np.testing.assert_allclose(window.ravel(), expected)

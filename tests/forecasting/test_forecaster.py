@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import numpy as np
@@ -22,6 +23,10 @@ def fitted(rivers, quick):
 def daily(**columns):
     length = len(next(iter(columns.values())))
     return pd.DataFrame({"time": pd.date_range("2023-01-01", periods=length), **columns})
+
+
+def weights(forecaster):
+    return np.concatenate([array.ravel() for _, array in sorted(forecaster.model.predictor.weights.items())])
 
 
 def ratios(results):
@@ -98,7 +103,7 @@ def test_every_kind_of_model_saves_and_loads(model, rivers, quick, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "sharing, tower", list(zip(["hard", "soft", "gate", "gated-hidden", "none"], TOWERS, strict=True))
+    "sharing, tower", list(zip(itertools.cycle(["hard", "soft", "gate", "gated-hidden", "none"]), TOWERS))
 )
 def test_every_structure_and_tower_learns(sharing, tower, rivers):
     settings = {"training": {"members": 1, "steps": 60, "refit": False}, "network": {"width": 16, "depth": 1}}
@@ -219,8 +224,8 @@ def test_fine_tuning_starts_from_the_saved_weights(rivers, quick, tmp_path):
     other = wqjax.simulate(stations=3, steps=60, seed=9)
     wqjax.forecast(other, start_from=tmp_path / "old", out=tmp_path / "still", training={"learning_rate": 1e-9})
     old, still = (wqjax.load(tmp_path / name) for name in ("old", "still"))
-    np.testing.assert_allclose(still.model.predictor.weights, old.model.predictor.weights, atol=1e-5)
-    assert not np.allclose(old.fine_tune(other).model.predictor.weights, still.model.predictor.weights, atol=1e-3)
+    np.testing.assert_allclose(weights(still), weights(old), atol=1e-5)
+    assert not np.allclose(weights(old.fine_tune(other)), weights(still), atol=1e-3)
     with pytest.raises(InputError, match="keeps the saved model's horizon"):
         wqjax.forecast(other, start_from=tmp_path / "old", horizon=5)
 

@@ -6,7 +6,7 @@ import pytest
 from flax import nnx
 
 from wqjax.models import recurrent
-from wqjax.models.dropout import Noise, dropout
+from wqjax.models.dropout import Dropout
 from wqjax.models.sharing import SHARING
 from wqjax.models.towers import TOWERS
 
@@ -75,14 +75,14 @@ def received(name, layer, x, i):
 @pytest.mark.parametrize("name", SHARING)
 @pytest.mark.parametrize("inputs", [SEQUENCES, SEQUENCES[:, 0]], ids=["steps", "flat"])
 def test_sharing(name, inputs, tied):
-    layer = shuffled(SHARING[name](TASKS, INPUTS, WIDTH, tied=tied, rng=RANDOM))
+    layer = shuffled(SHARING[name](TASKS, INPUTS, WIDTH, tied=tied, rngs=nnx.Rngs(0)))
     expected = np.stack([received(name, layer, inputs, task) for task in range(TASKS)])
     np.testing.assert_allclose(np.broadcast_to(layer(inputs), expected.shape), expected, atol=2e-5)
 
 
 @pytest.mark.parametrize(("name", "parameter"), [("gated-hidden", "gate_on_own"), ("gate", "gate")])
 def test_the_gate_has_a_gradient(name, parameter, tied):
-    graph, state = nnx.split(SHARING[name](TASKS, INPUTS, WIDTH, tied=tied, rng=RANDOM))
+    graph, state = nnx.split(SHARING[name](TASKS, INPUTS, WIDTH, tied=tied, rngs=nnx.Rngs(0)))
     gradient = jax.grad(lambda state: (nnx.merge(graph, state)(SEQUENCES) ** 2).sum())(state)
     assert all(np.abs(leaf).max() > 1e-3 for leaf in jax.tree.leaves(gradient[parameter]))
 
@@ -132,14 +132,14 @@ def kind(request, monkeypatch):
 
 
 def test_towers(kind, tied):
-    tower = shuffled(TOWERS[kind](TASKS, INPUTS, WIDTH, 2, STEPS, tied=tied, rng=RANDOM))
+    tower = shuffled(TOWERS[kind](TASKS, INPUTS, WIDTH, 2, STEPS, tied=tied, rngs=nnx.Rngs(0)))
     inputs = SEQUENCES if tower.reads_sequence else SEQUENCES[:, 0]
     expected = np.stack([tower_output(kind, tower, task, inputs[task]) for task in range(TASKS)])
     np.testing.assert_allclose(tower(inputs), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_tower_gradients_match_finite_differences_of_the_equations(kind, tied):
-    tower = shuffled(TOWERS[kind](TASKS, INPUTS, WIDTH, 2, STEPS, tied=tied, rng=RANDOM))
+    tower = shuffled(TOWERS[kind](TASKS, INPUTS, WIDTH, 2, STEPS, tied=tied, rngs=nnx.Rngs(0)))
     inputs = SEQUENCES if tower.reads_sequence else SEQUENCES[:, 0]
     graph, state = nnx.split(tower)
     random = np.random.default_rng(2)
@@ -155,12 +155,14 @@ def test_tower_gradients_match_finite_differences_of_the_equations(kind, tied):
 
 
 def test_dropout_keeps_the_mean_and_follows_the_row(tied):
-    salts = np.random.default_rng(int(tied)).integers(0, 2**32, 400, np.uint32)
-    ones = np.ones((2, 400, 50), np.float32)
-    kept = np.asarray(dropout(ones, Noise(jax.numpy.float32(0.3), salts), "here"))
+    rngs, ones = nnx.Rngs(int(tied)), np.ones((2, 400, 50), np.float32)
+    dropout, elsewhere = Dropout(0.3, rngs=rngs), Dropout(0.3, rngs=rngs)
+    in_halves = nnx.clone(dropout)
+    kept = np.asarray(dropout(ones))
     assert (kept == 0).mean() == pytest.approx(0.3, abs=0.01)
     assert kept.mean() == pytest.approx(1, abs=0.02)
-    half = dropout(ones[:, 200:], Noise(jax.numpy.float32(0.3), salts[200:]), "here")
-    np.testing.assert_array_equal(half, kept[:, 200:])
-    elsewhere = np.asarray(dropout(ones, Noise(jax.numpy.float32(0.3), salts), "there"))
-    assert ((kept == 0) & (elsewhere == 0)).mean() == pytest.approx(0.09, abs=0.01)
+    np.testing.assert_array_equal(np.concatenate([in_halves(ones[:, :200]) for _ in range(2)], axis=1), kept)
+    for other in (dropout, elsewhere):
+        assert ((kept == 0) & (np.asarray(other(ones)) == 0)).mean() == pytest.approx(0.09, abs=0.01)
+    dropout.eval()
+    assert dropout(ones) is ones

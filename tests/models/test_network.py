@@ -1,8 +1,13 @@
+import functools
+
+import chex
 import jax
 import numpy as np
+import optax
 import pytest
+from flax import nnx
 
-from wqjax.engine.weights import Blueprint, flatten
+from wqjax.engine import Stack
 from wqjax.models.heads import MEDIAN
 from wqjax.models.network import Architecture, Inputs, Network
 from wqjax.models.sharing import SHARING
@@ -13,14 +18,14 @@ SHAPES = [(3, 6, 5, 2), (3, 5, 4), (3, 5, 3), (2, 4, 3, 5)]
 INPUTS = Inputs(*(RANDOM.normal(size=shape).astype("f") for shape in SHAPES))
 
 
-def network(sharing, towers):
-    return Network(Architecture(sharing, towers, 8, 6, 2, 7, 2, 4), rng=RANDOM)
+def network(sharing, towers, dropout=None):
+    return Network(Architecture(sharing, towers, 8, 6, 2, 7, 2, 4), dropout=dropout, rngs=nnx.Rngs(0))
 
 
 def with_random_weights(module):
-    blueprint = Blueprint.of(module)
-    weights = np.random.default_rng(1).normal(0, 0.3, blueprint.size).astype("f")
-    return jax.jit(lambda inputs: blueprint.module(weights)(inputs))
+    random = np.random.default_rng(1)
+    nnx.update(module, jax.tree.map(lambda x: random.normal(0, 0.3, x.shape).astype("f"), nnx.state(module, nnx.Param)))
+    return functools.partial(nnx.jit(Network.__call__), module)
 
 
 @pytest.mark.parametrize("tower", TOWERS)
@@ -45,9 +50,32 @@ def test_an_untrained_network_forecasts_persistence():
     assert not np.asarray(network("gated-hidden", (("mlp", 2),) * 3)(INPUTS)[MEDIAN]).any()
 
 
-def test_weights_go_to_names_and_back():
+def test_weights_go_to_one_vector_and_back():
     module = network("gate", (("gru", 2), ("cnn", 1), ("mlp", 1)))
-    blueprint, weights = Blueprint.of(module), flatten(module)[None]
-    named = blueprint.named(weights)
-    np.testing.assert_array_equal(named["towers/0/layers/1/recurrent"][0], module.towers[0].layers[1].recurrent[...])
-    np.testing.assert_array_equal(blueprint.joined(named), weights)
+    stack = Stack.of([module])
+    np.testing.assert_array_equal(stack.arrays["towers/0/layers/1/recurrent"][0], module.towers[0].layers[1].recurrent)
+    np.testing.assert_equal(stack.structure.unravel(stack.structure.ravel(stack.arrays)), stack.arrays)
+
+
+@pytest.mark.parametrize("sharing", SHARING)
+def test_dropout_acts_in_every_structure(sharing):
+    forward = with_random_weights(network(sharing, (("mlp", 1),) * 3, dropout=0.5))
+    assert not np.allclose(forward(INPUTS), forward(INPUTS))
+
+
+def test_a_network_is_built_under_jit_and_learns_in_a_plain_flax_loop():
+    def build():
+        return network("gated-hidden", (("mlp", 1),) * 3, dropout=0.1)
+
+    module = nnx.jit(build)()
+    chex.assert_trees_all_close(nnx.state(module, nnx.Param), nnx.state(build(), nnx.Param), atol=1e-6)
+    optimizer = nnx.Optimizer(module, optax.adam(0.02), wrt=nnx.Param)
+
+    @nnx.jit
+    def step(module, optimizer):
+        loss, gradient = nnx.value_and_grad(lambda module: ((module(INPUTS)[MEDIAN] - 1) ** 2).mean())(module)
+        optimizer.update(module, gradient)
+        return loss
+
+    losses = [step(module, optimizer) for _ in range(40)]
+    assert losses[0] == 1 and losses[-1] < 0.1

@@ -56,7 +56,7 @@ fitting_options = together(
     click.option(
         "--model",
         metavar="NAME",
-        help="SHARING:TOWER, or a baseline such as persistence, ridge or xgboost.  [default: gated-hidden:mlp]",
+        help="SHARING:TOWER, a baseline such as ridge or xgboost, or your own FILE:CLASS.  [default: gated-hidden:mlp]",
     ),
     click.option("--config", type=PATH, help="A YAML file of settings; flags go over it."),
     click.option("--seed", type=int, help="[default: 0]"),
@@ -103,6 +103,7 @@ def backtest(source: Source, out: Path, **flags: Any) -> None:
 @reading_options
 @click.option("--out", type=PATH, required=True, help="The CSV file to write.")
 @click.option("--report", type=PATH, help="Also write a forecast report to this HTML file.")
+@click.option("--model", metavar="FILE:CLASS", help="Your own module, if the run was trained with one.")
 @output_options
 def predict(run: Path, source: Source, out: Path, overwrite: bool, **flags: Any) -> None:
     """Apply the model in DIR to newer data or new stations.

@@ -1,80 +1,114 @@
-"""Training state on disk. The only module that knows Orbax."""
+"""When training state is saved, which states are kept, and which one a training resumes from."""
 
-import hashlib
 import logging
+import re
 import shutil
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from absl import logging as absl_logging
+
+from wqjax.engine import format_1
+from wqjax.engine.fingerprints import digest
+from wqjax.engine.stack import Arrays, Structure
+from wqjax.errors import InputError
 
 log = logging.getLogger("wqjax")
 
-MIN_SECONDS_BETWEEN_SAVES = 3.0
+SECONDS_BETWEEN_SAVES = 3.0
 MAX_SHARE_OF_TIME = 0.03
 KEPT = 2
-
-State = dict[str, np.ndarray]
+PREFIX = "wqjax-step-"
+# A whole checkpoint, or one that Orbax was still writing.
+OURS = re.compile(rf"{PREFIX}(\d+)(\.orbax-checkpoint-tmp.*)?")
 
 
 class Checkpoints:
-    """The last two states of one training, from the host, so that they open on any devices.
+    """The last two states of one training, saved from the host so that they open on any devices.
 
-    A state is packed into one array with its digest. With a write for each array, a full disk would leave
-    Orbax's other writes running after the first had failed.
+    Orbax's manager is not used: it would count a damaged state among those kept, and its policies cannot hold
+    saving to a share of the time.
     """
 
-    def __init__(self, folder: Path) -> None:
-        import orbax.checkpoint as ocp
-
-        logging.getLogger("absl").setLevel(logging.CRITICAL)
-        self.folder = folder.resolve()
-        first_host = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0})
-        handler = ocp.PyTreeCheckpointHandler(
-            use_ocdbt=False, use_compression=False, multiprocessing_options=first_host
-        )
-        self._orbax = ocp.Checkpointer(handler, multiprocessing_options=first_host)
-        self._next_save = time.monotonic() + MIN_SECONDS_BETWEEN_SAVES
+    def __init__(self, folder: Path, fingerprint: dict[str, str], least_seconds: float) -> None:
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file. Give a folder for the checkpoints.")
+        self.folder, self.fingerprint, self.least_seconds = folder.resolve(), fingerprint, least_seconds
+        self._next_save = time.monotonic() + least_seconds
+        self._whole: list[Path] = []
 
     @property
     def due(self) -> bool:
         return time.monotonic() >= self._next_save
 
-    def save(self, number: int, state: State) -> None:
-        started, path = time.monotonic(), self.folder / str(number)
-        parts = [np.ascontiguousarray(state[name]).reshape(-1).view(np.uint8) for name in sorted(state)]
+    def save(self, step: int, state: Arrays) -> None:
+        started, path = time.monotonic(), self.folder / f"{PREFIX}{step}"
+        stored = {name: np.ascontiguousarray(array) for name, array in state.items() if array.size}
         try:
-            self._orbax.save(path, {"state": np.concatenate([*parts, _digest(parts)])}, force=True)
-        except (ValueError, OSError) as error:  # TensorStore reports a full disk as a ValueError
-            raise OSError(f"Could not save {path}. Free some disk space, then run the same command.") from error
-        kept = [saved for saved in self._saved() if int(saved.name) <= number][:KEPT]
-        for stale in set(self.folder.iterdir()) - set(kept):
-            shutil.rmtree(stale, ignore_errors=True)
+            with _orbax() as files:
+                files.write(path, stored, {"fingerprint": self.fingerprint, "digest": digest(stored)})
+        except OSError:
+            shutil.rmtree(path, ignore_errors=True)
+            raise
+        self._whole = [path, *self._whole][:KEPT]
+        for entry in self.folder.iterdir():
+            if OURS.fullmatch(entry.name) and entry not in self._whole:
+                shutil.rmtree(entry, ignore_errors=True)
         ended = time.monotonic()
-        self._next_save = ended + max(MIN_SECONDS_BETWEEN_SAVES, (ended - started) / MAX_SHARE_OF_TIME)
+        spacing = (ended - started) / MAX_SHARE_OF_TIME if self.least_seconds else 0
+        self._next_save = ended + max(self.least_seconds, spacing)
 
-    def restore(self, like: State) -> State | None:
-        """The newest state that is whole and has the shapes of `like`."""
-        names = sorted(like)
-        ends = np.cumsum([like[name].nbytes for name in names])
-        for path in self._saved():
-            try:
-                *parts, digest = np.split(self._orbax.restore(path)["state"], ends)
-                if np.array_equal(digest, _digest(parts)):
-                    pairs = zip(names, parts, strict=True)
-                    return {name: part.copy().view(like[name].dtype).reshape(like[name].shape) for name, part in pairs}
-            except Exception:  # damage surfaces as whatever its parser raises
-                log.debug("Could not read %s", path, exc_info=True)
+    def restore(self, like: Arrays, structure: Structure) -> Arrays | None:
+        """The newest state that is whole, with the names of `like`. One from another training is refused."""
+        for path in self._saved(PREFIX):
+            stored, facts = _read(path)
+            if digest(stored) == facts.get("digest"):
+                self._require_ours(facts["fingerprint"])
+                self._whole = [path]
+                return like | stored
             log.warning("Checkpoint %s is damaged; going back to the state before it.", path)
+        for path in self._saved(""):
+            stored = _read(path)[0] if (path / format_1.PACKED).is_dir() else {}
+            if state := format_1.migrated(stored, like, structure):
+                return state
         return None
 
-    def _saved(self) -> list[Path]:
-        paths = [path for path in self.folder.glob("*") if path.name.isdecimal()]
-        return sorted(paths, key=lambda path: -int(path.name))
+    def _saved(self, prefix: str) -> list[Path]:
+        steps = {path: path.name.removeprefix(prefix) for path in self.folder.glob(f"{prefix}*")}
+        return sorted((path for path, step in steps.items() if step.isdecimal()), key=lambda path: -int(steps[path]))
+
+    def _require_ours(self, saved: dict[str, str]) -> None:
+        changed = [name.partition(" | ")[0] for name, ours in self.fingerprint.items() if saved.get(name, ours) != ours]
+        if changed:
+            raise InputError(
+                f"{self.folder} holds checkpoints of a training with other {', '.join(changed)}. "
+                f"Choose another folder, or delete its {PREFIX}* folders to start again."
+            )
 
 
-def _digest(parts: list[np.ndarray]) -> np.ndarray:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part.data)
-    return np.frombuffer(digest.digest(), np.uint8)
+def _read(path: Path) -> tuple[Arrays, dict[str, Any]]:
+    with _orbax() as files:
+        return files.read(path)
+
+
+@contextmanager
+def _orbax() -> Iterator[Any]:
+    """Imports Orbax on first use, and holds its log back meanwhile, as its failures are reported here."""
+
+    def from_elsewhere(record: logging.LogRecord) -> bool:
+        return "orbax" not in record.pathname
+
+    absl, stand_in = absl_logging.get_absl_logger(), logging.NullHandler()
+    absl.addFilter(from_elsewhere)
+    logging.root.addHandler(stand_in)  # or absl would configure the calling program's logging
+    try:
+        from wqjax.engine import orbax_files
+
+        yield orbax_files
+    finally:
+        absl.removeFilter(from_elsewhere)
+        logging.root.removeHandler(stand_in)

@@ -1,6 +1,5 @@
 """Which devices do the work, and how members and batches are laid over them."""
 
-import contextlib
 import functools
 import math
 from collections.abc import Callable
@@ -10,10 +9,11 @@ from typing import Any
 import jax
 import joblib
 import numpy as np
-import platformdirs
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+from jaxlib import xla_client
 
-from wqjax.engine.cluster import join_cluster, to_host
+from wqjax.engine.cluster import alone, cpu_devices_chosen, join_cluster, to_host
+from wqjax.hardware import on_cpu
 
 MEMBER, BATCH = "member", "batch"
 MAX_CPU_DEVICES = 32
@@ -30,27 +30,27 @@ CACHED_FLOATS, ACCELERATOR_FLOATS, FEWEST_ROWS = 56_000, 2**24, 32
 MIN_ROWS_PER_DEVICE = 128
 
 
-@functools.cache
 def available_devices() -> list[jax.Device]:
-    """Every accelerator or, without one, a device for each core. A user's own JAX settings stand."""
-    if jax.config.values["jax_num_cpu_devices"] < 0:
-        with contextlib.suppress(RuntimeError):  # the caller has already started JAX
-            jax.config.update("jax_num_cpu_devices", min(joblib.cpu_count(), MAX_CPU_DEVICES))
-    join_cluster()
-    use_compilation_cache()
-    return jax.devices()
+    """Every accelerator or, without one, a device for each core. A caller's own choice of devices stands."""
+    join_cluster(_cores())
+    default = jax.config.values["jax_default_device"]
+    if isinstance(default, jax.Device) and alone():
+        return [default]
+    devices = jax.devices(default if isinstance(default, str) else None)
+    if len(devices) == 1 and devices[0].platform == "cpu" and not cpu_devices_chosen() and _cores() > 1:
+        return _core_devices()
+    return devices
 
 
-def use_compilation_cache() -> None:
-    """Keep compiled programs in a folder that only this user can open: whoever writes there can run code."""
-    if jax.config.values["jax_compilation_cache_dir"]:
-        return
-    folder = platformdirs.user_cache_path("wqjax")
-    with contextlib.suppress(OSError):  # a read-only home only costs time
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.chmod(0o700)
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+def _cores() -> int:
+    return int(min(joblib.cpu_count(), MAX_CPU_DEVICES))
+
+
+@functools.cache
+def _core_devices() -> list[jax.Device]:
+    """From a client of the engine's own, so that `jax.devices()` stays as the calling program has it."""
+    client: Any = xla_client.make_cpu_client(num_devices=_cores())
+    return list(client.devices())
 
 
 @dataclass(frozen=True)
@@ -68,33 +68,34 @@ class Layout:
         if len({device.process_index for device in devices}) > 1:  # no host may be left without a part
             split = max(count for count in range(1, split + 1) if batch_rows % count == len(devices) % count == 0)
             across = len(devices) // split
-        return cls(Mesh(np.array(devices[: across * split]).reshape(across, split), (MEMBER, BATCH)), members)
+        grid = np.array(devices[: across * split]).reshape(across, split)
+        return cls(Mesh(grid, (MEMBER, BATCH), axis_types=(AxisType.Auto,) * 2), members)
 
     @property
-    def on_cpu(self) -> bool:
-        return bool(self.mesh.devices.flat[0].platform == "cpu")
+    def members_per_device(self) -> int:
+        return math.ceil(self.members / self.mesh.shape[MEMBER])
 
     @property
     def compiler_options(self) -> dict[str, Any]:
-        if not self.on_cpu:
+        if not on_cpu(self.mesh):
             return GPU_OPTIONS if self.mesh.devices.flat[0].platform == "gpu" and self.mesh.shape[BATCH] == 1 else {}
         # With a device on each core, splitting an operation over threads only makes them contend.
         return CPU_OPTIONS | ({"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if self.mesh.size > 1 else {})
 
     def rows_at_a_time(self, floats_per_row: int) -> int:
         """On a CPU, few enough that a layer's output stays in a core's cache. An accelerator wants many."""
-        return max(FEWEST_ROWS, (CACHED_FLOATS if self.on_cpu else ACCELERATOR_FLOATS) // floats_per_row)
+        return max(FEWEST_ROWS, (CACHED_FLOATS if on_cpu(self.mesh) else ACCELERATOR_FLOATS) // floats_per_row)
 
-    def spread(self, tree: Any, spec: PartitionSpec | None = None) -> Any:
+    def spread(self, tree: Any) -> Any:
         """Put arrays with a leading member axis on the devices."""
-        padding = -self.members % self.mesh.shape[MEMBER]
-        if padding:
+        if padding := -self.members % self.mesh.shape[MEMBER]:
             tree = jax.tree.map(lambda leaf: np.concatenate([leaf, np.repeat(leaf[-1:], padding, 0)]), tree)
-        return self._place(tree, spec or PartitionSpec(MEMBER))
+        return self._place(tree, PartitionSpec(MEMBER))
 
     def replicate(self, tree: Any) -> Any:
-        if self.on_cpu:  # one aligned copy, which all cores then share
-            tree = jax.tree.map(np.asarray, jax.device_put(tree, jax.local_devices()[0]))
+        if on_cpu(self.mesh):  # one aligned copy, which all cores then share
+            aligned = jax.device_put(jax.tree.map(np.asarray, tree), self.mesh.local_devices[0])
+            tree = jax.tree.map(np.asarray, aligned)
         return self._place(tree, PartitionSpec())
 
     def _place(self, tree: Any, spec: PartitionSpec) -> Any:
@@ -108,9 +109,27 @@ class Layout:
         """Bring arrays with a leading member axis back to NumPy."""
         return jax.tree.map(lambda leaf: to_host(leaf)[: self.members], tree)
 
-    def over_members(self, function: Callable[..., Any], *trees: Any) -> Any:
-        """Apply `function` to each member that a device holds."""
-        if self.on_cpu:
-            # A core gains nothing from batching, and in turn it can skip the members that have stopped.
-            return jax.lax.map(lambda arguments: function(*arguments), trees)
-        return jax.vmap(function)(*trees)
+    def over_members(
+        self, function: Callable[..., Any], out: PartitionSpec | None = None, whole_batch: bool = False
+    ) -> Callable[..., Any]:
+        """`function(shared, *own)` for every member, where `own` have a leading member axis.
+
+        It runs on each device that shares a member's batch, and must take that device's rows itself. With
+        `whole_batch` it sees all rows, and XLA divides the work.
+        """
+
+        def on_device(shared: Any, own: Any) -> Any:
+            if on_cpu(self.mesh):
+                # A core gains nothing from batching, and in turn it can skip the members that have stopped.
+                return jax.lax.map(lambda arguments: function(shared, *arguments), own)
+            return jax.vmap(functools.partial(function, shared))(*own)
+
+        sharded = jax.shard_map(
+            on_device,
+            mesh=self.mesh,
+            in_specs=(PartitionSpec(), PartitionSpec(MEMBER)),
+            out_specs=out or PartitionSpec(MEMBER),
+            axis_names={MEMBER} if whole_batch and self.mesh.shape[BATCH] > 1 else {MEMBER, BATCH},
+            check_vma=False,
+        )
+        return lambda shared, *own: sharded(shared, own)

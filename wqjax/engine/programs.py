@@ -1,193 +1,253 @@
-"""The compiled programs: a round of training steps, and a forward pass, for every member at once."""
+"""The compiled programs of a training: its start, a round of steps, and validation."""
 
 import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
+import chex
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
+from flax import nnx, traverse_util
 from jax.sharding import PartitionSpec
-from jaxtyping import Array, Bool, Float, Int, UInt32
+from jaxtyping import Array, Float, Int, UInt32
 
-from wqjax.engine.devices import BATCH, MEMBER, Layout, available_devices
-from wqjax.engine.weights import Blueprint
-from wqjax.models.dropout import Noise
+from wqjax.engine.batches import PADDING, Gather, shuffled
+from wqjax.engine.compiling import Program, remembered
+from wqjax.engine.devices import BATCH, Layout
+from wqjax.engine.stack import Arrays, Structure, arrays_of, is_key, key_as_integers
+from wqjax.errors import InputError
+from wqjax.hardware import on_cpu
 
-# (module, data, rows, noise) -> each row's summed error, and the count or weight that it stands for.
-# It must be hashable and compare by value, as plain functions and frozen dataclasses do.
-Loss = Callable[[Any, Any, Int[Array, " batch"], Noise | None], tuple[Float[Array, " batch"], Float[Array, " batch"]]]
-# (module, data, rows) -> arrays with a leading row axis. Hashable, like `Loss`.
-Forward = Callable[[Any, Any, Int[Array, " batch"]], Any]
+# (module, batch) -> a loss for each row, or each row's summed loss and the weight that it stands for.
+Loss = Callable[[Any, Any], Any]
+Optimizer: TypeAlias = optax.GradientTransformation | Callable[..., optax.GradientTransformation]
 
-PADDING = -1
-FORWARD_ROWS = 512
-FORWARD_CHUNKS = 2
-STEP_ROWS = PartitionSpec(MEMBER, None, BATCH)
+FEWEST_VALIDATION_ROWS = 256
 
 
-class Optimisation(NamedTuple):
-    """What a step changes. `average` is the moving average of the weights, which is what gets used."""
+class Vector(NamedTuple):
+    """All parameters in one array, which an elementwise optimiser updates in one pass."""
 
-    weights: Float[Array, "*member weight"]
-    average: Float[Array, "*member weight"]
-    first_moment: Float[Array, "*member weight"]
-    second_moment: Float[Array, "*member weight"]
-    step: Int[Array, "*member"]
+    values: Float[Array, "*member parameter"]
 
 
-class Controls(NamedTuple):
-    learning_rate: Float[Array, "*member"]
-    weight_decay: Float[Array, "*member"]
-    dropout: Float[Array, "*member"]
-    active: Bool[Array, "*member"]
+class Weights(NamedTuple):
+    """`variables` are all of a module's arrays but its parameters, such as batch statistics and random streams."""
+
+    params: Any
+    variables: Arrays
+
+
+class TrainState(NamedTuple):
+    step: UInt32[Array, "*member"]
+    params: Any
+    average: Any
+    variables: Arrays
+    optimizer: Any
+
+    @property
+    def weights(self) -> Weights:
+        """Those that get validated and used."""
+        return Weights(self.params if self.average is None else self.average, self.variables)
+
+
+class Member(NamedTuple):
+    """The seed of a member's batches, and the `line` and `length` of its rows in their table."""
+
+    seed: UInt32[Any, "*member"]
+    line: Int[Any, "*member"]
+    length: UInt32[Any, "*member"]
+    hyperparameters: Arrays
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """The parts of training that are compiled in."""
+class TrainStep:
+    """The parts of training that are compiled in. `Options` describes them."""
 
-    blueprint: Blueprint
+    structure: Structure
     loss: Loss
-    root: bool
-    noisy: bool
+    gather: Gather
+    optimizer: Optimizer
+    batch: int
+    steps_per_round: int
     averaging: float
-    max_gradient_norm: float | None
-    piece_rows: int
+    root: bool
+    elementwise: bool
+    floats_per_row: int | None
+
+    def params(self, arrays: Arrays) -> Any:
+        """The parameters as the optimiser sees them."""
+        if self.elementwise:
+            return Vector(self.structure.ravel(arrays))
+        return traverse_util.unflatten_dict({name: arrays[name] for name in self.structure.shapes(nnx.Param)}, "/")
+
+    def weights(self, arrays: Arrays) -> Weights:
+        params = self.structure.shapes(nnx.Param)
+        return Weights(self.params(arrays), {name: array for name, array in arrays.items() if name not in params})
+
+    def arrays(self, weights: Weights) -> Arrays:
+        if self.elementwise:
+            return self.structure.unravel(weights.params.values) | weights.variables
+        return dict(traverse_util.flatten_dict(weights.params, sep="/")) | weights.variables
+
+    def optimizer_with(self, hyperparameters: Arrays) -> optax.GradientTransformationExtraArgs:
+        given: Any = self.optimizer
+        return optax.with_extra_args_support(given(**hyperparameters) if callable(given) else given)
+
+    def sums(self, weights: Weights, data: Any, rows: Int[Array, " batch"], training: bool) -> tuple[Array, Any]:
+        """The summed loss of some rows, then their summed weight and the variables as the loss left them."""
+        module = self.structure.module(self.arrays(weights), training)
+        given = self.loss(module, self.gather(data, jnp.maximum(rows, 0)))
+        losses, shares = given if isinstance(given, tuple) else (given, jnp.ones(len(rows)))
+        if jnp.shape(losses)[:1] != rows.shape:
+            raise InputError(f"The loss has shape {jnp.shape(losses)}. It must give one for each of {len(rows)} rows.")
+        chex.assert_equal_shape([shares, rows])
+        loss, share = (
+            jnp.where(rows == PADDING, 0, each).sum(dtype=jnp.float32)
+            for each in (losses.reshape(len(rows), -1).mean(axis=1), shares)
+        )
+        after = arrays_of(module)
+        return loss, (share, {name: after[name] for name in weights.variables})
+
+    def mean(self, loss: Array, share: Array) -> Float[Array, ""]:
+        mean = loss / (share + 1e-12)
+        return (mean + 1e-12) ** 0.5 if self.root else mean
 
 
-@functools.lru_cache(maxsize=32)
-def round_program(recipe: Recipe, layout: Layout) -> Any:
-    """Compiled `(state, controls, rows, salts, data) -> (state, each member's mean loss)`."""
+@remembered
+def start_program(step: TrainStep, layout: Layout) -> Program:
+    """`(None, weights, member) -> state`."""
 
-    def on_device(state: Optimisation, controls: Controls, rows: Array, salts: Array, data: Any) -> Any:
-        return layout.over_members(functools.partial(_round, recipe, layout, data), state, controls, rows, salts)
+    def start(_: None, weights: Weights, member: Member) -> TrainState:
+        optimizer = jax.tree.map(key_as_integers, step.optimizer_with(member.hyperparameters).init(weights.params))
+        average = jax.tree.map(jnp.copy, weights.params) if step.averaging else None
+        return TrainState(jnp.uint32(0), weights.params, average, weights.variables, optimizer)
 
-    members = PartitionSpec(MEMBER)
-    inputs = (members, members, STEP_ROWS, STEP_ROWS, PartitionSpec())
-    sharded = jax.shard_map(on_device, mesh=layout.mesh, in_specs=inputs, out_specs=members, check_vma=False)
-    return jax.jit(sharded, donate_argnums=0, compiler_options=layout.compiler_options)
-
-
-def _round(
-    recipe: Recipe,
-    layout: Layout,
-    data: Any,
-    state: Optimisation,
-    controls: Controls,
-    rows: Int[Array, "step batch"],
-    salts: UInt32[Array, "step batch"],
-) -> tuple[Optimisation, Float[Array, ""]]:
-    def advance(state: Optimisation) -> tuple[Optimisation, Array]:
-        state, losses = jax.lax.scan(functools.partial(_step, recipe, data, controls), state, (rows, salts))
-        return state, losses.mean()
-
-    idle = state, jnp.float32(0)
-    if layout.on_cpu:
-        return jax.lax.cond(controls.active, lambda: advance(state), lambda: idle)
-    # Under `vmap`, a `cond` would copy the data for each member.
-    return jax.tree.map(functools.partial(jnp.where, controls.active), advance(state), idle)
+    return Program("start", layout.over_members(start), layout)
 
 
-def _step(
-    recipe: Recipe, data: Any, controls: Controls, state: Optimisation, batch: tuple[Array, Array]
-) -> tuple[Optimisation, Float[Array, ""]]:
-    def summed_error(weights: Array, rows: Array, salts: Array) -> tuple[Array, Array]:
-        noise = Noise(controls.dropout, salts) if recipe.noisy else None
-        errors, counts = recipe.loss(recipe.blueprint.module(weights), data, jnp.maximum(rows, 0), noise)
-        return jnp.where(rows == PADDING, 0, errors).sum(), jnp.where(rows == PADDING, 0, counts).sum()
+@remembered
+def round_program(step: TrainStep, layout: Layout, all_or_none: bool) -> Program:
+    """`((data, table of rows), state, member, steps) -> (state, mean loss)`.
 
-    sums = _summed_over_pieces(jax.value_and_grad(summed_error, has_aux=True), state.weights, *batch, recipe.piece_rows)
-    (error, count), gradient = jax.lax.psum(sums, BATCH) if jax.lax.axis_size(BATCH) > 1 else sums
-    loss, slope = jax.value_and_grad(mean_loss)(error, count, recipe.root)
-    gradient = gradient * slope
-    if recipe.max_gradient_norm is not None:
-        gradient = optax.projections.projection_l2_ball(gradient, recipe.max_gradient_norm)
+    With `all_or_none`, `steps` are a whole round or 0. A GPU runs a loop of known length without asking the host.
+    """
 
-    moments = optax.ScaleByAdamState(state.step, state.first_moment, state.second_moment)
-    direction, moments = optax.scale_by_adam().update(gradient, moments)
-    weights = state.weights - controls.learning_rate * (direction + controls.weight_decay * state.weights)
-    # The average starts short, so that it does not drag the untrained weights along.
-    memory = jnp.minimum(recipe.averaging, state.step / (state.step + 4))
-    average = memory * state.average + (1 - memory) * weights if recipe.averaging else weights
-    return Optimisation(weights, average, moments.mu, moments.nu, moments.count), loss
+    def train(shared: Any, state: TrainState, member: Member, steps: Int[Array, ""]) -> tuple[TrainState, Array]:
+        data, table = shared
+        positions = state.step * step.batch + jnp.arange(step.steps_per_round * step.batch, dtype=jnp.uint32)
+        drawn = shuffled(positions, member.length, member.seed)
+        rows = (drawn if table is None else table[member.line, drawn]).reshape(step.steps_per_round, -1)
+        optimizer = step.optimizer_with(member.hyperparameters)
 
+        def advance(number: Any, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
+            state, loss = _update(step, layout, optimizer, carry[0], data, rows[number])
+            return state, carry[1] + loss
 
-def _summed_over_pieces(function: Any, weights: Array, rows: Array, salts: Array, most_rows: int) -> Any:
-    """A batch's sums and gradient, from pieces that are small enough to stay in a core's cache."""
-    pieces = math.ceil(len(rows) / most_rows)
-    if pieces == 1:
-        return function(weights, rows, salts)
-    padding = (0, -len(rows) % pieces)
-    batches = (
-        jnp.pad(rows, padding, constant_values=PADDING).reshape(pieces, -1),
-        jnp.pad(salts, padding).reshape(pieces, -1),
-    )
+        idle = state, jnp.float32(0)
+        state, total = jax.lax.fori_loop(0, step.steps_per_round if all_or_none else steps, advance, idle)
+        if all_or_none:
+            state = jax.tree.map(functools.partial(jnp.where, steps > 0), state, idle[0])
+        return state, total / jnp.maximum(steps, 1)
 
-    def add(total: Any, batch: tuple[Array, Array]) -> tuple[Any, None]:
-        return jax.tree.map(jnp.add, total, function(weights, *batch)), None
-
-    return jax.lax.scan(add, ((jnp.float32(0), jnp.float32(0)), jnp.zeros_like(weights)), batches)[0]
+    return Program("train", layout.over_members(train, whole_batch=step.floats_per_row is None), layout, donate=(1,))
 
 
-def mean_loss(error: Any, count: Any, root: bool) -> Any:
-    mean = error / (count + 1e-12)
-    return (mean + 1e-12) ** 0.5 if root else mean
+def _update(
+    step: TrainStep, layout: Layout, optimizer: Any, state: TrainState, data: Any, rows: Int[Array, " batch"]
+) -> tuple[TrainState, Float[Array, ""]]:
+    def gradient_at(params: Any) -> tuple[Array, Any, Arrays]:
+        sums = _whole_batch if step.floats_per_row is None else _in_pieces
+        loss, share, gradient, variables = sums(step, layout, Weights(params, state.variables), data, rows)
+        mean, slope = jax.value_and_grad(step.mean)(loss, share)
+        return mean, jax.tree.map(lambda array: array * slope.astype(array.dtype), gradient), variables
+
+    def with_keys(like: Any, array: Array) -> Array:
+        return jax.random.wrap_key_data(array) if is_key(like) else array
+
+    loss, gradient, variables = gradient_at(state.params)
+    moments = jax.tree.map(with_keys, jax.eval_shape(optimizer.init, state.params), state.optimizer)
+    # Line searches and plateau rules read these; other optimisers ignore them.
+    extras = {"value": loss, "grad": gradient, "value_fn": lambda params: gradient_at(params)[0]}
+    updates, moments = optimizer.update(gradient, moments, state.params, **extras)
+    params, average = optax.apply_updates(state.params, updates), None
+    if step.averaging:
+        # The average starts short, so that it does not drag the untrained weights along.
+        memory = jnp.minimum(step.averaging, state.step / (state.step + 4))
+        average = optax.incremental_update(params, state.average, 1 - memory)
+    after = TrainState(state.step + 1, params, average, variables, jax.tree.map(key_as_integers, moments))
+    return jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), after, state), loss
 
 
-@functools.lru_cache(maxsize=32)
-def _forward_program(blueprint: Blueprint, forward: Forward, layout: Layout) -> Any:
-    def on_device(weights: Array, rows: Array, data: Any) -> Any:
-        def member(weights: Array, rows: Int[Array, "chunk batch"]) -> Any:
-            module = blueprint.module(weights)
-            piece = math.gcd(rows.shape[1], 2 ** int(math.log2(layout.rows_at_a_time(blueprint.floats_per_row))))
-            outputs = jax.lax.map(lambda some: forward(module, data, some), rows.reshape(-1, piece))
-            return jax.tree.map(lambda output: output.reshape(*rows.shape, *output.shape[2:]), outputs)
+def _gradient(step: TrainStep, weights: Weights, data: Any, rows: Array) -> tuple[Array, Array, Any, Arrays]:
+    def sums(params: Any) -> tuple[Array, Any]:
+        return step.sums(weights._replace(params=params), data, rows, training=True)
 
-        return layout.over_members(member, weights, rows)
-
-    inputs = (PartitionSpec(MEMBER), STEP_ROWS, PartitionSpec())
-    return jax.jit(
-        jax.shard_map(on_device, mesh=layout.mesh, in_specs=inputs, out_specs=STEP_ROWS, check_vma=False),
-        compiler_options=layout.compiler_options,
-    )
+    (loss, (share, variables)), gradient = jax.value_and_grad(sums, has_aux=True)(weights.params)
+    return loss, share, gradient, variables
 
 
-def run_forward(
-    blueprint: Blueprint,
-    forward: Forward,
-    layout: Layout,
-    weights: Float[Array, "member weight"],
-    data: Any,
-    rows: Int[np.ndarray, "member row"],
-) -> Any:
-    """`forward` on each member's rows, from weights and data that are on the devices: (member, row, ...)."""
-    program = _forward_program(blueprint, forward, layout)
-    members, count = rows.shape
-    # Pieces of one size compile once, however many rows there are.
-    width = FORWARD_ROWS - FORWARD_ROWS % layout.mesh.shape[BATCH]
-    padded = np.pad(np.maximum(rows, 0).astype(np.int32), ((0, 0), (0, -count % (FORWARD_CHUNKS * width))))
-    pieces = padded.reshape(members, -1, FORWARD_CHUNKS, width).swapaxes(0, 1)
-    outputs = [layout.collect(program(weights, layout.spread(piece, STEP_ROWS), data)) for piece in pieces]
-
-    def join(*parts: np.ndarray) -> np.ndarray:
-        return np.concatenate(parts, axis=1).reshape(members, -1, *parts[0].shape[3:])[:, :count]
-
-    return jax.tree.map(join, *outputs)
+def _whole_batch(step: TrainStep, layout: Layout, weights: Weights, data: Any, rows: Array) -> Any:
+    """Batch statistics and random draws are those of the whole batch, on any number of devices."""
+    if layout.mesh.shape[BATCH] > 1:
+        rows = jax.lax.with_sharding_constraint(rows, PartitionSpec(BATCH))
+    return _gradient(step, weights, data, rows)
 
 
-def apply_members(
-    blueprint: Blueprint,
-    forward: Forward,
-    weights: Float[np.ndarray, "member weight"],
-    data: Any,
-    rows: Int[np.ndarray, " row"],
-) -> Any:
-    """`forward` for every member on the same rows, of which there must be some, on this host: (member, row, ...)."""
-    local = [device for device in available_devices() if device.process_index == jax.process_index()]
-    layout = Layout.choose(len(weights), FORWARD_ROWS, local)
-    each = np.broadcast_to(rows, (len(weights), len(rows)))
-    return run_forward(blueprint, forward, layout, layout.spread(weights), layout.replicate(data), each)
+def _in_pieces(step: TrainStep, layout: Layout, weights: Weights, data: Any, rows: Array) -> Any:
+    """For rows that do not interact. Random streams count rows, so that a row's draws are the same in any piece."""
+    counters = step.structure.shapes(nnx.RngCount)
+
+    def after(count: Any) -> Arrays:
+        return weights.variables | {name: weights.variables[name] + jnp.uint32(count) for name in counters}
+
+    def sums(piece: Array, first: Any) -> Any:
+        return _gradient(step, weights._replace(variables=after(first)), data, piece)[:3]
+
+    return *_summed(sums, rows, layout.rows_at_a_time(step.floats_per_row or 1)), after(len(rows))
+
+
+def _summed(function: Callable[[Array, Any], Any], rows: Int[Array, " row"], most_rows: int) -> Any:
+    """The sum of `function(piece, its first position)` over the devices that share `rows`, and their pieces."""
+    devices = jax.lax.axis_size(BATCH)
+    count = math.ceil(len(rows) / devices / most_rows)
+    padded = jnp.pad(rows, (0, -len(rows) % (devices * count)), constant_values=PADDING).reshape(devices, count, -1)
+    device = jax.lax.axis_index(BATCH) if devices > 1 else 0
+    pieces, firsts = padded[device], (device * count + jnp.arange(count)) * padded.shape[2]
+    if count == 1:
+        total = function(pieces[0], firsts[0])
+    else:
+        once = jax.jit(function)  # traced for its shapes and for the loop alike
+        zero = jax.tree.map(jnp.zeros_like, once.eval_shape(pieces[0], firsts[0]))
+        total, _ = jax.lax.scan(lambda t, each: (jax.tree.map(jnp.add, t, once(*each)), None), zero, (pieces, firsts))
+    return jax.lax.psum(total, BATCH) if devices > 1 else total
+
+
+@remembered
+def validation_program(step: TrainStep, layout: Layout) -> Program:
+    """`((data, table of rows), best, weights, line, bar) -> (best, loss)`.
+
+    The weights become the best where their loss is under `bar`. A `bar` of NaN skips the member.
+    """
+    most_rows = max(step.batch, FEWEST_VALIDATION_ROWS)
+    most_rows = layout.rows_at_a_time(step.floats_per_row) if step.floats_per_row else most_rows
+
+    def validate(shared: Any, best: Weights, weights: Weights, line: Array, bar: Array) -> tuple[Weights, Array]:
+        data, table = shared
+
+        def sums(piece: Array, _: Any) -> tuple[Array, Array]:
+            loss, (share, _) = step.sums(weights, data, piece, training=False)
+            return loss, share
+
+        def mean() -> Array:
+            return step.mean(*_summed(sums, table[line], most_rows))
+
+        # Under `vmap`, a `cond` would copy the data for each member.
+        skip = jnp.isnan(bar)
+        loss = jax.lax.cond(skip, lambda: bar, mean) if on_cpu(layout.mesh) else jnp.where(skip, bar, mean())
+        return jax.tree.map(functools.partial(jnp.where, loss < bar), weights, best), loss
+
+    return Program("validate", layout.over_members(validate), layout, donate=(1,))

@@ -1,220 +1,219 @@
-"""The training loop: rounds of compiled steps, with early stopping for each member and checkpoints."""
+"""A training in progress. Weights and the optimiser stay on the devices; only losses come back to the host."""
 
-import logging
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from flax import nnx
+from jax.sharding import NamedSharding, PartitionSpec
+from jaxtyping import Bool, Float, Int
 
-from wqjax.engine import cluster
-from wqjax.engine.checkpoints import Checkpoints
-from wqjax.engine.devices import Layout, available_devices
-from wqjax.engine.members import Member, stack_padded
+from wqjax.engine.batches import Shards
+from wqjax.engine.devices import MEMBER, Layout, available_devices
+from wqjax.engine.options import Options
 from wqjax.engine.programs import (
-    PADDING,
-    STEP_ROWS,
-    Controls,
     Loss,
-    Optimisation,
-    Recipe,
-    mean_loss,
+    Member,
+    TrainStep,
+    Vector,
     round_program,
-    run_forward,
+    start_program,
+    validation_program,
 )
-from wqjax.engine.signals import deferred_stop
-from wqjax.engine.weights import Blueprint
-from wqjax.progress import progress
+from wqjax.engine.stack import Arrays, Stack, construct, member_rngs, path_name
+from wqjax.errors import InputError
+from wqjax.hardware import on_cpu
 
-log = logging.getLogger("wqjax")
+Modules = Callable[..., nnx.Module] | Sequence[nnx.Module] | Stack
 
 # Adam can blow a network up without ever reaching infinity.
 DIVERGED_LOSS_RATIO = 20.0
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """How all members train.
-
-    Attributes:
-        batch: Rows, or groups of rows, in a step.
-        patience: Rounds without a better validation loss before a member stops. None never stops early.
-        averaging: Decay of the moving average of the weights; 0 uses them as they are.
-        root: Minimise the square root of the mean error, as for an RMSE.
-    """
-
-    batch: int
-    steps_per_round: int
-    patience: int | None = None
-    averaging: float = 0.0
-    max_gradient_norm: float | None = None
-    root: bool = False
-
-
 @dataclass
-class Outcome:
-    """Each member's best weights and how it got there. Losses are NaN for rounds that it did not run."""
+class Progress:
+    """How far each member has got. Losses are NaN for rounds that it has not run."""
 
-    weights: Float[np.ndarray, "member weight"]
     rounds_run: Int[np.ndarray, " member"]
     best_round: Int[np.ndarray, " member"]
     best_loss: Float[np.ndarray, " member"]
     untrained_loss: Float[np.ndarray, " member"]
     diverged: Bool[np.ndarray, " member"]
+    stopped: Bool[np.ndarray, " member"]
     train_loss: Float[np.ndarray, "member round"]
     validation_loss: Float[np.ndarray, "member round"]
 
+    @classmethod
+    def untrained(cls, members: int, rounds: int) -> "Progress":
+        def full(value: float, *shape: int) -> np.ndarray:
+            return np.full((members, *shape), value, np.float32)
 
-def train(
-    blueprint: Blueprint,
-    loss: Loss,
-    data: Any,
-    members: Sequence[Member],
-    schedule: Schedule,
-    *,
-    folder: Path | None = None,
-    label: str = "Training",
-) -> Outcome:
-    """Train every member on `data`, a tree of arrays. With a `folder`, save there and resume from there."""
-    trainer = Trainer(blueprint, loss, data, members, schedule)
-    checkpoints = Checkpoints(folder) if folder and cluster.leads() else None
-    saved = checkpoints.restore(trainer.blank) if checkpoints else None
-    if cluster.from_leader(saved is not None):
-        trainer.resume(cluster.from_leader(saved or trainer.blank))
-        log.info("%s: resuming after step %d.", label, trainer.round * schedule.steps_per_round)
-    total = max(member.rounds for member in members) * schedule.steps_per_round
-    done = trainer.round * schedule.steps_per_round
-    with (
-        deferred_stop(folder is not None) as stops,
-        progress(label, total, "step", done) as advance,
-    ):
-        while trainer.active.any():
-            trainer.run_round()
-            advance(schedule.steps_per_round)
-            stop = cluster.greatest(max(stops, default=0))
-            if folder and (
-                cluster.from_leader(bool(checkpoints and checkpoints.due)) or stop or not trainer.active.any()
-            ):
-                snapshot = trainer.snapshot()  # every host has a part in it
-                if checkpoints:
-                    checkpoints.save(trainer.round, snapshot)
-                del snapshot
-            if stop:
-                stops.append(stop)
-                break
-        if stops:
-            log.warning("Stopped and saved. The same command resumes.")
-    for number in np.flatnonzero(trainer.outcome.diverged):
-        log.warning("%s: member %d diverged and is left out.", label, number)
-    return trainer.outcome
-
-
-@dataclass(frozen=True)
-class _Validation:
-    loss: Loss
-
-    def __call__(self, module: Any, data: Any, rows: Int[Array, " batch"]) -> Any:
-        return self.loss(module, data, rows, None)
+        counts, flags = np.zeros((2, members), np.int32), np.zeros((2, members), bool)
+        losses = full(np.nan, rounds), full(np.nan, rounds)
+        return cls(counts[0], counts[1], full(np.inf), full(np.nan), flags[0], flags[1], *losses)
 
 
 class Trainer:
-    """A training in progress. The optimiser lives on the devices and early stopping on the host."""
+    """Takes the arguments of `fit` but those about checkpoints and reporting, and runs a round at a time."""
 
-    def __init__(
-        self, blueprint: Blueprint, loss: Loss, data: Any, members: Sequence[Member], schedule: Schedule
-    ) -> None:
-        self.members, self.schedule = members, schedule
-        self.layout = Layout.choose(len(members), schedule.batch * members[0].train_rows[0].size, available_devices())
-        noisy = any(member.dropout for member in members)
-        self.recipe = Recipe(
-            blueprint,
+    def __init__(self, module: Modules, loss: Loss, data: Any, **keywords: Any) -> None:
+        self.options = options = Options(**keywords)
+        self.data = data
+        self.train_rows, self.validation_rows = train, validation = options.rows(data)
+        devices = list(options.devices or available_devices())  # first, as hosts must meet before JAX starts
+        self.start = _starting_stack(module, options)
+        structure = self.start.structure
+        self.step = TrainStep(
+            structure,
             loss,
-            schedule.root,
-            noisy,
-            schedule.averaging,
-            schedule.max_gradient_norm,
-            self.layout.rows_at_a_time(blueprint.floats_per_row),
+            options.gather,
+            options.optimizer,
+            int(options.batch),
+            int(options.steps_per_round),
+            options.averaging,
+            options.root,
+            options.elementwise,
+            None if structure.shapes(nnx.BatchStat) else options.floats_per_row,
         )
-        self.data = self.layout.replicate(data)
-        self.validation_rows = stack_padded([member.validation_rows for member in members])
-        self.validated = (self.validation_rows != PADDING).any(axis=1)
-        self.max_rounds = np.array([member.rounds for member in members])
+        self.batch_rows = options.batch * train.table[0, 0].size
+        self.layout = layout = Layout.choose(options.members, self.batch_rows, devices)
+        self.steps = options.by_member("steps", options.steps)
+        self.progress = Progress.untrained(options.members, math.ceil(self.steps.max() / options.steps_per_round))
 
-        weights = np.stack([member.weights for member in members])
-        zeros, counts = np.zeros_like(weights), np.zeros(len(members), np.int32)
-        self.state = self.layout.spread(Optimisation._make([weights, weights, zeros, zeros, counts]))
-        history = np.full((len(members), self.max_rounds.max()), np.nan)
-        self.outcome = Outcome(
-            weights=weights,
-            rounds_run=counts.copy(),
-            best_round=counts.copy(),
-            best_loss=np.full(len(members), np.inf),
-            untrained_loss=np.full(len(members), np.nan),
-            diverged=np.zeros(len(members), bool),
-            train_loss=history,
-            validation_loss=history.copy(),
-        )
+        seeds = np.array([np.random.SeedSequence((*seed, 1)).generate_state(1)[0] for seed in options.seeds])
+        rates = {name: options.by_member(name, values) for name, values in options.hyperparameters.items()}
+        self._members = layout.spread(Member(seeds, train.line, train.length.astype(np.uint32), rates))
+        # Without a table, a training on more of the same data uses the same compiled program.
+        self._train_table = None if train.are_first_rows else layout.replicate(train.table)
+        weights = layout.spread(self.step.weights(self.start.arrays))
+        self.state = start_program(self.step, layout)(None, weights, self._members)
+        self.best = layout.spread(self.step.weights(self.start.arrays)) if validation else None
+        if validation:
+            self._validation = layout.replicate(validation.table), layout.spread(validation.line)
+            self._validate = validation_program(self.step, layout)
+        self._rounds = {whole: round_program(self.step, layout, whole) for whole in (False, True)}
+        self._shard, self._on_devices = -1, None
+        self._copies: dict[int, tuple[Any, jax.Array]] = {}
 
     @property
     def round(self) -> int:
-        return int(self.outcome.rounds_run.max())
+        return int(self.progress.rounds_run.max())
+
+    def steps_after(self, rounds: Any) -> Int[np.ndarray, "*round member"]:
+        return np.asarray(np.minimum(rounds * self.options.steps_per_round, self.steps))
 
     @property
     def active(self) -> Bool[np.ndarray, " member"]:
-        outcome = self.outcome
-        patient = outcome.rounds_run - outcome.best_round < (self.schedule.patience or np.inf)
-        return patient & ~outcome.diverged & (outcome.rounds_run < self.max_rounds)
-
-    @property
-    def blank(self) -> dict[str, np.ndarray]:
-        """A state of the right shapes and types, without a word to the other hosts."""
-        return self._with(jax.tree.map(lambda x: np.zeros((len(self.members), *x.shape[1:]), x.dtype), self.state))
-
-    def snapshot(self) -> dict[str, np.ndarray]:
-        return self._with(self.layout.collect(self.state))
-
-    def _with(self, optimisation: Optimisation) -> dict[str, np.ndarray]:
-        return vars(self.outcome) | {f"optimiser_{name}": array for name, array in optimisation._asdict().items()}
-
-    def resume(self, saved: dict[str, np.ndarray]) -> None:
-        self.outcome = Outcome(**{name: np.array(saved[name]) for name in vars(self.outcome)})
-        arrays: list[Any] = [saved[f"optimiser_{name}"] for name in Optimisation._fields]
-        self.state = self.layout.spread(Optimisation(*arrays))
+        progress = self.progress
+        patient = progress.rounds_run - progress.best_round < (self.options.patience or np.inf)
+        return patient & ~progress.diverged & ~progress.stopped & (self.steps_after(progress.rounds_run) < self.steps)
 
     def run_round(self) -> None:
-        outcome, active, number = self.outcome, self.active, self.round
+        progress, active, number = self.progress, self.active, self.round
+        self._load_data()
         if number == 0:
-            outcome.untrained_loss = self._validation_loss()
-        train_loss = self._advance(active)
-        validation_loss = self._validation_loss()
-        average = self.layout.collect(self.state.average)
+            progress.untrained_loss = self._validation_loss(np.where(active, -np.inf, np.nan))
+        steps = (active * (self.steps_after(number + 1) - self.steps_after(number))).astype(np.int32)
+        all_or_none = not on_cpu(self.layout.mesh) and bool((steps % self.options.steps_per_round == 0).all())
+        shared = self._on_devices, self._train_table
+        self.state, losses = self._rounds[all_or_none](shared, self.state, self._members, self.layout.spread(steps))
+        validation_loss = self._validation_loss(np.where(active, progress.best_loss, np.nan))
+        train_loss = self.layout.collect(losses)
 
-        exploded = self.validated & ~(validation_loss <= DIVERGED_LOSS_RATIO * outcome.untrained_loss + 1)
-        outcome.diverged |= active & (exploded | ~np.isfinite(train_loss) | ~np.isfinite(average).all(axis=1))
-        outcome.rounds_run += active
-        outcome.train_loss[active, number] = train_loss[active]
-        outcome.validation_loss[active, number] = validation_loss[active]
-        better = active & ~outcome.diverged & (~self.validated | (validation_loss < outcome.best_loss))
-        outcome.weights[better] = average[better]
-        outcome.best_round[better] = number + 1
-        outcome.best_loss[better] = validation_loss[better]
+        sound, better = np.isfinite(train_loss), active
+        if self.best is not None:
+            sound &= validation_loss <= DIVERGED_LOSS_RATIO * np.abs(progress.untrained_loss) + 1
+            better = active & (validation_loss < progress.best_loss)
+        progress.diverged |= active & ~sound
+        progress.rounds_run += active
+        progress.train_loss[active, number] = train_loss[active]
+        progress.validation_loss[active, number] = validation_loss[active]
+        progress.best_round[better & sound] = number + 1
+        progress.best_loss[better & sound] = validation_loss[better & sound]
 
-    def _advance(self, active: Bool[np.ndarray, " member"]) -> Float[np.ndarray, " member"]:
-        layout, schedule = self.layout, self.schedule
-        batches = [each.batches(self.round, schedule.steps_per_round, schedule.batch) for each in self.members]
-        rows, salts = layout.spread([np.stack(part) for part in zip(*batches, strict=True)], STEP_ROWS)
-        rates = np.array([(each.learning_rate, each.weight_decay, each.dropout) for each in self.members], np.float32)
-        controls = layout.spread(Controls._make([*rates.T, active]))
-        self.state, losses = round_program(self.recipe, layout)(self.state, controls, rows, salts, self.data)
-        return np.asarray(layout.collect(losses))
+    def trained(self) -> Stack:
+        """Each member at its best round."""
+        weights = self.layout.collect(self.state.weights if self.best is None else self.best)
+        for params in jax.tree.leaves(weights.params):  # the last step's loss comes before its update
+            self.progress.diverged |= ~np.isfinite(params).all(axis=tuple(range(1, params.ndim)))
+        return Stack(self.step.structure, self.step.arrays(weights))
 
-    def _validation_loss(self) -> Float[np.ndarray, " member"]:
-        if not self.validated.any():
-            return np.full(len(self.members), np.nan)
-        forward, rows = _Validation(self.recipe.loss), self.validation_rows
-        terms = run_forward(self.recipe.blueprint, forward, self.layout, self.state.average, self.data, rows)
-        error, count = (np.where(rows == PADDING, 0, term).sum(axis=1, dtype=np.float64) for term in terms)
-        return np.where(self.validated, mean_loss(error, count, self.schedule.root), np.nan)
+    def trace(self, devices: Sequence[jax.Device]) -> Any:
+        """A round, ready to `lower` for other devices. They may be absent, as from `jax.experimental.topologies`."""
+        self._load_data()
+        layout = Layout.choose(self.options.members, self.batch_rows, list(devices))
+        members = layout.members_per_device * layout.mesh.shape[MEMBER]
+
+        def abstract(shape: tuple[int, ...], dtype: Any, *axes: str) -> jax.ShapeDtypeStruct:
+            return jax.ShapeDtypeStruct(shape, dtype, sharding=NamedSharding(layout.mesh, PartitionSpec(*axes)))
+
+        shared = jax.tree.map(lambda x: abstract(x.shape, x.dtype), (self._on_devices, self._train_table))
+        own = self.state, self._members, self._members.line
+        own = jax.tree.map(lambda x: abstract((members, *x.shape[1:]), x.dtype, MEMBER), own)
+        return round_program(self.step, layout, not on_cpu(layout.mesh)).jitted.trace(shared, *own)
+
+    def snapshot(self) -> Arrays:
+        """All of the state, by name. Every host must ask for it at once."""
+        arrays = {f"progress/{name}": array for name, array in vars(self.progress).items()}
+        for path, leaf in jax.tree.leaves_with_path(self.layout.collect(self._on_device_state()), _is_vector):
+            parts = self.step.structure.unravel(leaf.values) if _is_vector(leaf) else {"": leaf}
+            arrays |= {f"{path_name(path)}/{name}".rstrip("/"): array for name, array in parts.items()}
+        return arrays
+
+    def resume(self, saved: Arrays) -> None:
+        structure = self.step.structure
+
+        def restored(path: Any, leaf: Any) -> Any:
+            if not _is_vector(leaf):
+                return saved[path_name(path)]
+            names = structure.shapes(nnx.Param)
+            return Vector(structure.ravel({name: saved[f"{path_name(path)}/{name}"] for name in names}))
+
+        tree = self.layout.spread(jax.tree.map_with_path(restored, self._on_device_state(), is_leaf=_is_vector))
+        self.best = tree.pop("best")
+        self.state = self.state._replace(**tree)
+        self.progress = Progress(**{name: np.array(saved[f"progress/{name}"]) for name in vars(self.progress)})
+
+    def _on_device_state(self) -> dict[str, Any]:
+        return {**self.state._asdict(), "best": self.best}
+
+    def _validation_loss(self, bar: Float[np.ndarray, " member"]) -> Float[np.ndarray, " member"]:
+        if self.best is None:
+            return np.full(len(bar), np.nan, np.float32)
+        (table, line), placed = self._validation, self.layout.spread(bar.astype(np.float32))
+        self.best, losses = self._validate((self._on_devices, table), self.best, self.state.weights, line, placed)
+        return np.asarray(self.layout.collect(losses))
+
+    def _load_data(self) -> None:
+        """Put the data, or this round's shard, on the devices. An array that shards have in common goes once."""
+        streamed, options = isinstance(self.data, Shards), self.options
+        shard = self.round * options.steps_per_round * options.batch // int(self.train_rows.length[0]) * streamed
+        if shard == self._shard:
+            return
+        self._shard, self._on_devices = shard, None
+        leaves, tree = jax.tree.flatten(self.data.load(shard) if streamed else self.data)
+        # Each host array is held beside its copy, so that its id is not used again.
+        self._copies = {id(leaf): self._copies[id(leaf)] for leaf in leaves if id(leaf) in self._copies}
+        for leaf in leaves:
+            if id(leaf) not in self._copies:
+                array = leaf if isinstance(leaf, jax.Array) else np.asarray(leaf)
+                self._copies[id(leaf)] = leaf, self.layout.replicate(array)
+        self._on_devices = jax.tree.unflatten(tree, [self._copies[id(leaf)][1] for leaf in leaves])
+
+
+def _is_vector(node: Any) -> bool:
+    return isinstance(node, Vector)
+
+
+def _starting_stack(module: Modules, options: Options) -> Stack:
+    if isinstance(module, nnx.Module):
+        raise InputError("Give a class or function that builds the module from rngs, or a list of built modules.")
+    stack = Stack.of((construct(module, member_rngs(*s)) for s in options.seeds) if callable(module) else module)
+    if len(stack) != options.members:
+        raise InputError(f"There are {len(stack)} modules for {options.members} members. Leave out members.")
+    if not stack.structure.shapes(nnx.Param):
+        raise InputError("The module has no nnx.Param, so there is nothing to train.")
+    return stack

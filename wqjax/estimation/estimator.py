@@ -11,12 +11,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from wqjax.estimation.distribution import LEVELS, Histograms, calibrated, fit_calibration
-from wqjax.estimation.networks import Networks, draws_per_row, fit_networks, thin
+from wqjax.estimation.networks import Networks, fit_networks
 from wqjax.estimation.scaling import Scaling
 from wqjax.estimation.splits import Split, make_folds
 from wqjax.estimation.trees import Trees, fit_trees
 from wqjax.indices import doe
-from wqjax.models.index_network import Evidence
+from wqjax.models.index_network import Evidence, draws_per_row, thin
 from wqjax.storage.models import read_model, save_model_alone
 
 KIND = "index-estimator"
@@ -193,7 +193,7 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
     def _validate_on(self, evidence: Evidence, index: Float[np.ndarray, " sample"], folds: list[Split]) -> None:
         """Set the trees' weight, and one calibration for familiar gaps and another for new ones."""
         draws = np.random.default_rng(self.random_state).random((len(index), draws_per_row(evidence)))
-        thinned = Evidence(*map(np.asarray, thin(evidence, draws, 1.0)))
+        thinned = thin(evidence, draws, 1.0)
         shares = np.empty((2, len(index), len(self.networks_.edges) - 1))
         network, trees = np.empty((2, len(index)))
         for member, (_, held) in enumerate(folds):

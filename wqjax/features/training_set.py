@@ -11,17 +11,26 @@ from wqjax.features import gappy
 from wqjax.features.examples import Timeline, reporting
 from wqjax.features.windows import Examples
 
-# A larger history is sampled: training never gets through more than this.
-MOST_EXAMPLES = 200_000
-MOST_BYTES = 200 * 2**20
+# All examples stay in memory if they fit in the first, and otherwise come in parts that fit in the second. These
+# do not follow the machine's memory, so that a run gives the same result, and resumes, on any machine.
+RESIDENT_BYTES, PART_BYTES = 2**30, 400 * 2**20
+FEWEST_EXAMPLES = 256
+FLOATS_PER_FORECAST = 10
 MIN_STEPS_BEYOND_HORIZON = 10
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """Examples in time order. The first `train_count` train, and see no target from step `split` on."""
+    """Every origin that has a target, in time order. Those that train see no target from step `split` on.
+
+    Attributes:
+        origins: Each as its `time * stations + station`.
+        time, station: The origins of `examples`: all of them or, if they are `streamed`, a sample. That serves
+            validation, calibration and the baselines, while networks train on all.
+    """
 
     timeline: Timeline
+    origins: Int[np.ndarray, " origin"]
     time: Int[np.ndarray, " example"]
     station: Int[np.ndarray, " example"]
     split: int
@@ -36,16 +45,31 @@ class TrainingSet:
                 f"{timeline.horizon} needs {needed}. Give more data, or a shorter --horizon."
             )
         latest = gappy.latest_step(present.any(axis=2))
-        origins = np.arange(len(present))
-        has_target = latest[(origins + timeline.horizon).clip(max=len(present) - 1)] > origins[:, None]
-        cells = np.flatnonzero(reporting(present.any(axis=2)) & has_target)
-        if (most := min(MOST_EXAMPLES, examples_within(timeline, MOST_BYTES))) < len(cells):
-            cells = np.sort(np.random.default_rng(0).choice(cells, most, replace=False))
-        time, station = np.divmod(cells, present.shape[1])
-        if len(np.unique(time)) < 2:
+        times = np.arange(len(present))
+        has_target = latest[(times + timeline.horizon).clip(max=len(present) - 1)] > times[:, None]
+        origins, stations = np.flatnonzero(reporting(present.any(axis=2)) & has_target), present.shape[1]
+        if not len(origins) or origins[0] // stations == origins[-1] // stations:
             raise InputError("Too little history: the readings lie too far apart to learn from. Try a longer --step.")
-        last_origin = max(time[min(int(len(time) * (1 - validation)), len(time) - 1)], time[0] + 1)
-        return cls(timeline, time, station, int(last_origin) + 1 if validation else len(present) + 1)
+        first_held_out = origins[min(int(len(origins) * (1 - validation)), len(origins) - 1)]
+        split = max(first_held_out // stations, origins[0] // stations + 1) + 1 if validation else len(present) + 1
+        resident = origins
+        if len(origins) > examples_within(timeline, RESIDENT_BYTES):
+            resident = np.sort(np.random.default_rng(0).permutation(origins)[: examples_within(timeline, PART_BYTES)])
+        time, station = np.divmod(resident, stations)
+        return cls(timeline, origins, time, station, int(split))
+
+    @property
+    def streamed(self) -> bool:
+        return len(self.time) < len(self.origins)
+
+    @property
+    def stations(self) -> int:
+        return self.timeline.series.shape[1]
+
+    @property
+    def train_count(self) -> int:
+        """How many of the first `origins` train."""
+        return int(np.searchsorted(self.origins, (self.split - 1) * self.stations))
 
     @property
     def train_rows(self) -> Int[np.ndarray, " row"]:
@@ -55,36 +79,39 @@ class TrainingSet:
     def validation_rows(self) -> Int[np.ndarray, " row"]:
         return np.flatnonzero(self.time + 1 >= self.split)
 
-    @cached_property
+    @property
     def examples(self) -> Examples:
-        examples = self.timeline.examples(self.time, self.station)._replace(split=np.int32(self.split))
-        if not self.timeline.local:
-            return examples
-        # Each task's loss is put relative to persistence's, so that none drowns the others.
-        misses = np.abs(self.changes(examples, np.arange(len(self.time)))).clip(max=20)
-        weights = examples.weight[..., None] * (misses == misses)
-        usual = (weights * gappy.filled(misses)).sum(axis=(0, 2)) / np.maximum((weights > 0).sum(axis=(0, 2)), 1)
-        return examples._replace(weight=(examples.weight / np.maximum(usual, 0.1)).astype(np.float32))
+        return self._resident[0]
 
-    def changes(self, examples: Examples, rows: Int[np.ndarray, " row"]) -> Float[np.ndarray, "row task lead"]:
-        """What models should forecast for some rows; NaN at gaps and for series that are not reporting."""
-        tasks = self.timeline.tasks
-        values = ahead(examples.reported[..., :tasks], self.time[rows], self.station[rows], examples.horizon, np.nan)
-        changes = (values - examples.anchor[rows, :tasks, None]) / examples.scale[rows, :tasks, None]
-        return np.where(examples.weight[rows, :, None] > 0, changes, np.nan)
+    def examples_at(self, origins: Int[np.ndarray, " example"]) -> Examples:
+        """Those of any `origins`, weighted as `examples` are."""
+        return self._weighted(self.timeline.examples(*np.divmod(origins, self.stations)), self._resident[1])
 
-    def censoring(self, rows: Int[np.ndarray, " row"]) -> Int[np.ndarray, "row task lead"]:
-        return ahead(self.timeline.censored, self.time[rows], self.station[rows], self.timeline.horizon, 0)
+    @cached_property
+    def _resident(self) -> tuple[Examples, Float[np.ndarray, " task"]]:
+        examples = self.timeline.examples(self.time, self.station)
+        usual = _persistence_errors(examples) if self.timeline.local else np.ones(examples.tasks)
+        return self._weighted(examples, usual), usual
+
+    def _weighted(self, examples: Examples, usual_errors: Float[np.ndarray, " task"]) -> Examples:
+        """Each task's loss is put relative to its usual size, so that none drowns the others."""
+        return examples._replace(weight=(examples.weight / usual_errors).astype(np.float32), split=np.int32(self.split))
 
 
-def ahead(array: np.ndarray, time: np.ndarray, station: np.ndarray, horizon: int, beyond: float) -> np.ndarray:
-    """A (time, station, task) array at each example's leads, as (example, task, lead)."""
-    steps = time[:, None] + np.arange(1, horizon + 1)
-    values = array[steps.clip(max=len(array) - 1), station[:, None]]
-    return np.where(steps[..., None] < len(array), values, beyond).swapaxes(1, 2)
+def _persistence_errors(examples: Examples) -> Float[np.ndarray, " task"]:
+    misses = np.abs(examples.changes(np.arange(len(examples.time)))).clip(max=20)
+    weights = examples.weight[..., None] * (misses == misses)
+    usual = (weights * gappy.filled(misses)).sum(axis=(0, 2)) / np.maximum((weights > 0).sum(axis=(0, 2)), 1)
+    return np.asarray(np.maximum(usual, 0.1))
 
 
 def examples_within(timeline: Timeline, memory: int) -> int:
     """How many examples, with their forecasts, fit in `memory` bytes."""
-    floats = timeline.tasks * (90 * timeline.local + 10 * timeline.horizon) + 3 * timeline.known * timeline.horizon
-    return max(256, memory // (4 * floats))
+    return max(FEWEST_EXAMPLES, memory // example_bytes(timeline))
+
+
+def example_bytes(timeline: Timeline) -> int:
+    first = np.zeros(1, np.int32)
+    own = timeline.examples(first, first).cut_out(first, window=0)
+    forecasts = 4 * FLOATS_PER_FORECAST * timeline.tasks * timeline.horizon
+    return sum(array.nbytes for array in own if array is not None) + forecasts

@@ -1,14 +1,15 @@
 """Examples, and the gathering of their windows and targets inside a compiled step."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from wqjax.models.layers import on_cpu, worth_unrolling
+from wqjax.hardware import on_cpu
+from wqjax.models.layers import worth_unrolling
 from wqjax.models.network import Inputs
 
 
@@ -68,10 +69,20 @@ class Examples(NamedTuple):
     def summaries(self) -> int:
         return int(self.context.shape[2] + self.situation.shape[2] + self.common.shape[1])
 
+    def changes(self, rows: Any) -> Float[Any, "row task lead"]:
+        """What models should forecast; NaN at gaps and for series that are not reporting."""
+        tasks = self.tasks
+        values = ahead(self.reported, self.time[rows], self.station[rows], self.horizon, np.nan)[:, :tasks]
+        changes = (values - self.anchor[rows, :tasks, None]) / self.scale[rows, :tasks, None]
+        return changes.__array_namespace__().where(self.weight[rows, :, None] > 0, changes, np.nan)
+
+    def censoring(self, rows: Any) -> Int[Any, "row task lead"]:
+        return ahead(self.censored, self.time[rows], self.station[rows], self.horizon, 0)
+
     def cut_out(self, rows: Int[np.ndarray, " row"], window: int) -> "Examples":
         """Some rows with their own windows and no targets. The shapes no longer depend on the data's size."""
         steps = self.time[rows] + np.arange(1 - window, 1)[:, None]
-        series = np.where(steps[..., None] < 0, np.nan, self.series[steps.clip(0), self.station[rows]])
+        series = _at_steps(self.series, steps, self.station[rows], np.nan)
         by_row = jax.tree.map(
             lambda array: array[rows], self._replace(series=None, bounds=None, censored=None, split=None)
         )
@@ -88,26 +99,39 @@ class Targets(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Framing:
-    """How a window is read. `local` squashes values and marks gaps; otherwise gaps are filled, as in the papers."""
+class Window:
+    """How the last `steps` of each series become a model's inputs.
 
-    window: int
-    local: bool = True
-    interpolate: bool = False
+    Attributes:
+        squash: Compress large values.
+        gaps: Set them to zero and `mark` them in a second channel; or, as in the papers, `hold` the last value or
+            `interpolate`.
+    """
+
+    steps: int
+    squash: bool = True
+    gaps: Literal["mark", "hold", "interpolate"] = "mark"
 
     def channels(self, examples: Examples) -> int:
-        return int(1 + self.local + examples.series.shape[2] - examples.tasks)
+        return int(1 + (self.gaps == "mark") + examples.series.shape[2] - examples.tasks)
+
+    def cut_out(self, examples: Examples, rows: Int[np.ndarray, " row"]) -> Examples:
+        return examples.cut_out(rows, self.steps)
+
+    def batch(self, examples: Examples, rows: Int[Array, " batch"]) -> tuple[Inputs, Targets]:
+        return self.inputs(examples, rows), targets(examples, rows)
 
     def inputs(self, examples: Examples, rows: Int[Array, " batch"]) -> Inputs:
-        tasks = examples.tasks
-        steps = examples.time[rows] + jnp.arange(1 - self.window, 1)[:, None]
-        scaled = _scaled(examples, examples.series, rows, steps)
-        gaps = jnp.isnan(scaled)
-        values = jnp.where(gaps, 0, _squash(scaled)) if self.local else _fill(scaled, self.interpolate)
+        tasks, marked = examples.tasks, self.gaps == "mark"
+        steps = examples.time[rows] + jnp.arange(1 - self.steps, 1)[:, None]
+        values = _at_steps(examples.series, steps, examples.station[rows], np.nan)
+        values = jnp.moveaxis((values - examples.anchor[rows]) / examples.scale[rows], -1, 0)
+        gaps, values = jnp.isnan(values), _squash(values) if self.squash else values
+        values = jnp.where(gaps, 0, values) if marked else _fill(values, self.gaps == "interpolate")
         covariates = jnp.moveaxis(values[tasks:], 0, -1)
         channels = [
             values[:tasks, ..., None],
-            *[gaps[:tasks, ..., None]] * self.local,
+            *[gaps[:tasks, ..., None]] * marked,
             jnp.broadcast_to(covariates, (tasks, *covariates.shape)),
         ]
         common, known = examples.common[rows], examples.known[rows].transpose(1, 2, 0)[:, :, None]
@@ -123,21 +147,24 @@ class Framing:
 
 
 def targets(examples: Examples, rows: Int[Array, " batch"]) -> Targets:
-    origin = examples.time[rows]
+    origin, values = examples.time[rows], examples.changes(rows).T
     steps = origin + jnp.arange(1, examples.horizon + 1)[:, None]
-    values = _scaled(examples, examples.reported, rows, steps)[: examples.tasks].swapaxes(0, 1)
-    censored = examples.censored[steps.clip(0, len(examples.series) - 1), examples.station[rows]].swapaxes(1, 2)
     held_out = (origin + 1 < examples.split) & (steps >= examples.split)
     usable = ~jnp.isnan(values) & ~held_out[:, None]
-    return Targets(jnp.where(usable, values, 0), censored, jnp.where(usable, examples.weight[rows].T, 0))
+    weight = jnp.where(usable, examples.weight[rows].T, 0)
+    return Targets(jnp.where(usable, values, 0), examples.censoring(rows).T, weight)
 
 
-def _scaled(
-    examples: Examples, series: Array, rows: Int[Array, " batch"], steps: Int[Array, "time batch"]
-) -> Float[Array, "series time batch"]:
-    within, columns = steps.clip(0, len(series) - 1), series.shape[2]
-    values = jnp.where((within == steps)[..., None], series[within, examples.station[rows]], jnp.nan)
-    return jnp.moveaxis((values - examples.anchor[rows, :columns]) / examples.scale[rows, :columns], -1, 0)
+def ahead(array: Any, time: Any, station: Any, horizon: int, beyond: float) -> Any:
+    """A (time, station, task) array of NumPy or JAX at each example's leads, as (example, task, lead)."""
+    steps = time + np.arange(1, horizon + 1, dtype=np.int32)[:, None]
+    return _at_steps(array, steps, station, beyond).transpose(1, 2, 0)
+
+
+def _at_steps(array: Any, steps: Int[Any, "step row"], station: Int[Any, " row"], beyond: float) -> Any:
+    within = steps.clip(0, len(array) - 1)
+    values = array[within, station]
+    return values.__array_namespace__().where((within == steps)[..., None], values, beyond)
 
 
 def _squash(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:

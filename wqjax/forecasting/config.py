@@ -2,6 +2,7 @@
 
 import difflib
 import math
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
@@ -11,7 +12,10 @@ from wqjax.baselines import BASELINES, NAIVE
 from wqjax.data.grid import DAY, MONTH, WEEK, Grid, parse_step
 from wqjax.errors import InputError
 from wqjax.features.scaling import Method
-from wqjax.features.windows import Framing
+from wqjax.features.windows import Window
+from wqjax.forecasting import plugins
+from wqjax.forecasting.training.optimizers import OPTIMIZERS, SCHEDULES
+from wqjax.models.losses import LOSSES
 from wqjax.models.sharing import SHARING
 from wqjax.models.towers import TOWERS
 from wqjax.settings import Settings
@@ -25,13 +29,16 @@ def _as_list(given: Any) -> Any:
 
 
 def _known_model(name: str) -> str:
+    if plugins.is_plugin(name.strip()):
+        return name.strip()
     name = name.strip().lower()
     names = [*BASELINES, *TOWERS, *(f"{sharing}:{tower}" for sharing in SHARING for tower in TOWERS)]
     if name not in names:
         guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, names, 1))
         raise ValueError(
             f"there is no model {name!r}.{guess} Use one of {', '.join([*BASELINES, *TOWERS])}, or SHARING:TOWER "
-            f"with SHARING one of {', '.join(SHARING)} and TOWER one of {', '.join(TOWERS)}"
+            f"with SHARING one of {', '.join(SHARING)} and TOWER one of {', '.join(TOWERS)}, "
+            "or your own module, as in mine:Net"
         )
     return name
 
@@ -52,6 +59,17 @@ def _steps_or_duration(given: Any) -> Any:
     raise ValueError(f"give a whole number of steps from 1 to {MAX_HORIZON:,}, or a duration such as 12h, 7D or 3M")
 
 
+def _known_or_own(known: Collection[str], example: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in known and not plugins.is_plugin(name):
+            raise ValueError(f"there is no {name!r}. Use one of {', '.join(known)}, or your own, as in {example}")
+        return name
+
+    return AfterValidator(check)
+
+
+# A name, which Python callers may give as the class or function itself.
+Code = Annotated[str, BeforeValidator(plugins.name_of)]
 Horizon = Annotated[int | str, BeforeValidator(_steps_or_duration)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Count = Annotated[int, Field(ge=1)]
@@ -108,7 +126,9 @@ class TrainingSettings(Settings):
     epochs: Count | None = None
     batch: Count = 128
     batch_of: Literal["windows", "times"] = "windows"
-    loss: Literal["pinball", "rmse", "mse"] = "pinball"
+    loss: Annotated[Code, _known_or_own(LOSSES, "mine:huber")] = "pinball"
+    optimizer: Annotated[Code, _known_or_own(OPTIMIZERS, "optax:adafactor")] = "adamw"
+    schedule: Annotated[Code, _known_or_own(SCHEDULES, "mine:schedule")] = "constant"
     learning_rate: float = Field(3e-3, gt=0)
     weight_decay: float = Field(0.3, ge=0)
     dropout: Share = 0.2
@@ -121,7 +141,7 @@ class TrainingSettings(Settings):
 
 
 class ForecastConfig(Settings):
-    model: Annotated[str, AfterValidator(_known_model)] = "gated-hidden:mlp"
+    model: Annotated[Code, AfterValidator(_known_model)] = "gated-hidden:mlp"
     horizon: Horizon | None = None
     step: str | None = None
     targets: Names = ()
@@ -159,5 +179,13 @@ class ForecastConfig(Settings):
         return self.inputs.scaling == "local" or self.model in NAIVE
 
     @property
-    def framing(self) -> Framing:
-        return Framing(self.inputs.window, self.local, self.inputs.interpolate)
+    def window(self) -> Window:
+        if self.local:
+            return Window(self.inputs.window)
+        return Window(self.inputs.window, squash=False, gaps="interpolate" if self.inputs.interpolate else "hold")
+
+    @property
+    def learns_quantiles(self) -> bool:
+        """Whether the model is known to learn its intervals' widths, which calibration then only corrects."""
+        ours = self.model not in BASELINES and not plugins.is_plugin(self.model)
+        return ours and self.local and self.training.loss == "pinball"

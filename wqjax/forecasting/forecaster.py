@@ -105,8 +105,8 @@ class Forecaster:
         save_alone(self.models, [latest for _, latest in self._fitted], self.reading, Path(path), overwrite)
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        fitted, reading = load_models(Path(path))
+    def load(cls, path: str | Path, *, model: Any = None) -> Self:
+        fitted, reading = load_models(Path(path), model)
         forecaster = cls(fitted[0][0].config)
         forecaster._fitted, forecaster.reading = fitted, reading
         return forecaster

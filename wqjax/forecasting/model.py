@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from wqjax.baselines import BASELINES, LEARNED, NAIVE, Fit, Predictor
+from wqjax.baselines import LEARNED, NAIVE, Fit, Predictor
 from wqjax.baselines.naive import Naive
 from wqjax.baselines.regressors import check_settings
 from wqjax.baselines.tabular import Tabular, fit_tabular
@@ -128,7 +128,7 @@ def fit_models(
         naive, rows = Naive(first.model, training.timeline.cycle), training.validation_rows
         fits = [Fit(naive, naive, naive.predict(training.examples)[rows] if len(rows) else None)] * len(configs)
     elif first.model in LEARNED:
-        fits = [fit_tabular(c.model, training, c.framing, c.baseline, c.seed, c.training.refit) for c in configs]
+        fits = [fit_tabular(c.model, training, c.window, c.baseline, c.seed, c.training.refit) for c in configs]
     else:
         earlier = start.predictor if start and isinstance(start.predictor, Ensemble) else None
         fits = fit_ensembles(configs, problem.dataset.targets, training, folder, earlier)
@@ -142,8 +142,8 @@ def load_predictor(stored: dict[str, Any], config: ForecastConfig, encoder: Enco
     if config.model in NAIVE:
         return Naive(config.model, Cycle.of(encoder.grid.seconds))
     if config.model in LEARNED:
-        return Tabular.from_dict(stored, config.framing)
-    return Ensemble.from_dict(stored, config.framing)
+        return Tabular.from_dict(stored, config.window)
+    return Ensemble.from_dict(stored, config)
 
 
 def _model(config: ForecastConfig, problem: Problem, fit: Fit, with_importance: bool) -> Model:
@@ -175,12 +175,12 @@ def _calibrated(model: Model, problem: Problem, held_out: np.ndarray | None) -> 
     anchor, scale = examples.anchor[rows, : encoder.tasks], examples.scale[rows, : encoder.tasks]
     calibration = Calibration.fit(
         held_out,
-        training.changes(examples, rows),
-        training.censoring(rows),
+        examples.changes(rows),
+        examples.censoring(rows),
         encoder.scaling.slope(anchor) * scale,
         encoder.scaling.knee[: encoder.tasks] > 0,
         shrink=config.shrink and config.local and config.model not in NAIVE,
-        learned_widths=config.model not in BASELINES and config.local and config.training.loss == "pinball",
+        learned_widths=config.learns_quantiles,
     )
     model = replace(model, calibration=calibration)
     knots = model.in_own_units(held_out, examples, rows)

@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from wqjax.errors import InputError
+from wqjax.forecasting import plugins
 from wqjax.forecasting.calibration.conformal import Calibration
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.encoding import Encoder
@@ -34,9 +36,13 @@ def save_alone(
     )
 
 
-def load_models(run: Path) -> tuple[Fitted, dict[str, Any]]:
-    """The models, and the reading file that their data was read with."""
-    return read_model(run, KIND, lambda stored: (list(map(_from_dict, stored["parts"])), stored.get("reading", {})))
+def load_models(run: Path, module: Any = None) -> tuple[Fitted, dict[str, Any]]:
+    """The models, and the reading file that their data was read with. `module` is the caller's own, or its name."""
+
+    def build(stored: dict[str, Any]) -> tuple[Fitted, dict[str, Any]]:
+        return [_from_dict(part, module) for part in stored["parts"]], stored.get("reading", {})
+
+    return read_model(run, KIND, build)
 
 
 def _to_dict(model: Model, latest: Prediction) -> dict[str, Any]:
@@ -50,8 +56,22 @@ def _to_dict(model: Model, latest: Prediction) -> dict[str, Any]:
     }
 
 
-def _from_dict(stored: dict[str, Any]) -> tuple[Model, Prediction]:
-    config, encoder = ForecastConfig.resolve(stored["config"]), Encoder.from_dict(stored["encoder"])
+def _config(stored: dict[str, Any], module: Any) -> ForecastConfig:
+    """The saved settings, in which no name of code can be imported."""
+    saved = ForecastConfig.resolve(stored)
+    if plugins.is_plugin(saved.model) and module is None:
+        raise InputError(
+            f"This run was trained with the module {saved.model}, and wqjax imports no code that a run names. "
+            "Give that module yourself: --model FILE:CLASS, or model=CLASS in Python."
+        )
+    config = ForecastConfig.resolve(plugins.distrusted(saved.model_dump()), {"model": module} if module else None)
+    if config.model != saved.model and not (plugins.is_plugin(config.model) and plugins.is_plugin(saved.model)):
+        raise InputError(f"The saved model is {saved.model}, and cannot become {config.model}. Leave that out.")
+    return config
+
+
+def _from_dict(stored: dict[str, Any], module: Any) -> tuple[Model, Prediction]:
+    config, encoder = _config(stored["config"], module), Encoder.from_dict(stored["encoder"])
     tables: dict[str, Any] = {name: pd.DataFrame(**table).infer_objects() for name, table in stored["tables"].items()}
     predictor = load_predictor(stored["predictor"], config, encoder)
     model = Model(config, encoder, predictor=predictor, calibration=Calibration(**stored["calibration"]), **tables)

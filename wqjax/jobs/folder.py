@@ -10,6 +10,7 @@ import pandas as pd
 
 from wqjax.engine import cluster
 from wqjax.engine.devices import available_devices
+from wqjax.forecasting import plugins
 from wqjax.settings import Settings
 from wqjax.storage.checkpoint_files import CHECKPOINTS
 from wqjax.storage.manifest import Manifest
@@ -42,7 +43,7 @@ class Job:
     def started_with(self) -> dict[str, Any]:
         """The settings of this job's run, if it is already in `out`. Their defaults may not be today's."""
         started = self.out is not None and same_run(Path(self.out), self.wanted)
-        return started.settings if started else {}
+        return plugins.distrusted(started.settings, self.wanted.settings) if started else {}
 
     def carry_out(self, tables: type[T], work: Callable[[Path | None], tuple[T, Writer]]) -> T:
         """Do `work`, which takes a folder for checkpoints, unless it is already done in `out`."""

@@ -43,7 +43,8 @@ def forecast(
     **settings: Any,
 ) -> Results:
     """Train on `source` and forecast past its end. `start_from` is a saved model to fine-tune."""
-    fitted, reading = load_models(Path(start_from)) if start_from else ([], {})
+    module = ForecastConfig.resolve(config, settings).model_dump(exclude_unset=True).get("model")
+    fitted, reading = load_models(Path(start_from), module) if start_from else ([], {})
     earlier = [model for model, _ in fitted]
     start = earlier[0] if earlier else None
     chosen = ForecastConfig.resolve(start.config if start else None, config, settings)

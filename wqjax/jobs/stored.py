@@ -12,13 +12,13 @@ from wqjax.storage.manifest import Manifest
 from wqjax.storage.outputs import writing_outputs
 
 
-def load(path: str | Path) -> Any:
-    """The `Forecaster`, or the estimator of the index, in a run folder."""
+def load(path: str | Path, *, model: Any = None) -> Any:
+    """The `Forecaster`, or the estimator of the index, in a run folder. `model` is your own module, if it had one."""
     if _manifest(Path(path)).kind == "estimate":
         from wqjax.estimation.model import IndexModel
 
         return IndexModel.load(Path(path))
-    return Forecaster.load(path)
+    return Forecaster.load(path, model=model)
 
 
 def load_results(path: str | Path) -> Any:
@@ -48,15 +48,16 @@ def predict(
     report: str | Path | None = None,
     overwrite: bool = False,
     static: StaticSource = None,
+    model: Any = None,
     **settings: Any,
 ) -> Any:
     """Apply the model in `run` to `source`: a forecaster gives `Results`, and an estimator of the index a table.
 
     `out` is a CSV file. A forecaster also takes an HTML file as `report`, and `limits` and `quantiles` as `settings`.
     """
-    saved = load(run)
+    saved = load(run, model=model)
     estimates = not isinstance(saved, Forecaster)
-    if estimates and (report or settings or static is not None):
+    if estimates and (report or model or settings or static is not None):
         raise InputError(f"{run} estimates the index, which takes none of the forecasting flags.")
     observations = read_observations(source, beneath=saved.reading)
     with writing_outputs([*observations.reading_log.inputs, static], overwrite, out=out, report=report) as drafts:

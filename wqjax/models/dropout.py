@@ -1,38 +1,45 @@
-"""Dropout whose rate is an array and whose masks do not depend on how a batch is split over devices."""
+"""Dropout whose rate may differ by member, and whose masks do not depend on how a batch is split."""
 
 import math
-import zlib
-from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
+import numpy as np
+from flax import nnx
 from jaxtyping import Array, Float, UInt32
 
-
-class Noise(NamedTuple):
-    """A member's dropout rate, and a random word for each row of its batch."""
-
-    rate: Float[Array, ""]
-    salts: UInt32[Array, " batch"]
-
-    def bits(self, shape: tuple[int, ...], site: str) -> UInt32[Array, "*lead batch feature"]:
-        """Random words; `site` names the place that asks, so that no two places get the same ones."""
-        per_row = (*shape[:-2], 1, shape[-1])
-        positions = jnp.arange(math.prod(per_row), dtype=jnp.uint32).reshape(per_row)
-        # A hash fuses into the arithmetic around it, where `jax.random` would cost more than the layer.
-        return _scramble(_scramble(positions + jnp.uint32(zlib.crc32(site.encode()))) ^ self.salts[:, None])
+from wqjax.hashing import scramble
 
 
-def dropout(
-    inputs: Float[Array, "*lead batch feature"], noise: Noise | None, site: str
-) -> Float[Array, "*lead batch feature"]:
-    if noise is None:
-        return inputs
-    kept = noise.bits(inputs.shape, site) >= (noise.rate * 2.0**32).astype(jnp.uint32)
-    return inputs * jnp.where(kept, 1 / (1 - noise.rate), 0).astype(inputs.dtype)
+class Rate(nnx.Variable):
+    """A setting of training, which is not learned and is not saved with the weights."""
 
 
-def _scramble(words: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
-    """Rounds of shift and multiply, with the constants of MurmurHash3's finaliser."""
-    for shift, multiplier in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
-        words = (words ^ (words >> shift)) * jnp.uint32(multiplier)
-    return words ^ (words >> 16)
+def row_bits(stream: nnx.RngStream, shape: tuple[int, ...]) -> UInt32[Array, "*lead batch feature"]:
+    """Random words. The stream counts rows, so a part of a batch gets the words that it would in the whole."""
+    *lead, rows, features = shape
+    key = jax.random.key_data(stream.key[...])
+    of_rows = scramble(scramble(stream.count[...] + jnp.arange(rows, dtype=jnp.uint32)) ^ key[0])
+    stream.count[...] += rows
+    positions = jnp.arange(math.prod(lead) * features, dtype=jnp.uint32).reshape(*lead, 1, features)
+    return scramble(scramble(positions + key[-1]) ^ of_rows[:, None])
+
+
+class Dropout(nnx.Module):
+    """Like `nnx.Dropout`, for inputs whose last two axes are batch and feature. A rate of None costs nothing."""
+
+    def __init__(self, rate: float | None, *, rngs: nnx.Rngs) -> None:
+        self.deterministic = False
+        self.rate = None if rate is None else Rate(np.asarray(rate, np.float32))
+        self.rngs = None if rate is None else rngs.dropout.fork()
+
+    def __call__(self, inputs: Float[Array, "*lead batch feature"]) -> Float[Array, "*lead batch feature"]:
+        if self.deterministic or self.rate is None or self.rngs is None:
+            return inputs
+        rate = self.rate[...]
+        kept = row_bits(self.rngs, inputs.shape) >= (rate * 2.0**32).astype(jnp.uint32)
+        return inputs * jnp.where(kept, 1 / (1 - rate), 0).astype(inputs.dtype)
+
+    def set_view(self, deterministic: bool | None = None) -> None:
+        """For `nnx.view`."""
+        self.deterministic = self.deterministic if deterministic is None else deterministic

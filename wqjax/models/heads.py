@@ -8,7 +8,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from wqjax.models.layers import Draws, TaskDense
+from wqjax.models.layers import TaskDense
 
 # The quantile levels that every model gives. Other levels are interpolated between them.
 KNOTS = np.array([0.025, 0.1, 0.3, 0.5, 0.7, 0.9, 0.975], np.float32)
@@ -20,7 +20,7 @@ GUIDE_GAIN = 0.3
 
 
 def lead_curves(horizon: int) -> Float[np.ndarray, "curve lead"]:
-    """Every output is a blend of these, so the weights are the same at any horizon."""
+    """Every output is a blend of these curves over the leads, so the head's size does not depend on the horizon."""
     later = np.arange(horizon)
     return np.array([np.ones(horizon), np.exp(-later), later / (later + 5) - 0.3], np.float32)
 
@@ -33,7 +33,7 @@ def knots_around(point: Any) -> Any:
 class GuidedHead(nnx.Module):
     """The median is a free term plus a weighted sum of guides: simple forecasts, such as a rolling median.
 
-    The tower sees squashed inputs and only picks the weights, so a return from a peak of any size is linear.
+    The tower sees squashed inputs and only picks the weights, so the forecast fall from a peak grows with the peak.
     It starts at zero, which is persistence.
     """
 
@@ -46,12 +46,12 @@ class GuidedHead(nnx.Module):
         *,
         tied: bool,
         own: bool,
-        rng: Draws,
+        rngs: nnx.Rngs,
     ) -> None:
         self.horizon = horizon
         outputs = 2 * MEDIAN + (3 + guides) * CURVES
-        self.dense = TaskDense(tasks, width, outputs, tied=tied, rng=rng, gain=0)
-        self.own = TaskDense(tasks, width, outputs, tied=False, rng=rng, gain=0) if own else None
+        self.dense = TaskDense(tasks, width, outputs, tied=tied, rngs=rngs, gain=0)
+        self.own = TaskDense(tasks, width, outputs, tied=False, rngs=rngs, gain=0) if own else None
 
     def __call__(
         self, features: Float[Array, "task batch width"], guides: Float[Array, "guide lead task batch"]
@@ -77,8 +77,8 @@ class GuidedHead(nnx.Module):
 class DirectHead(nnx.Module):
     """One dense layer to the value at each lead, as in the papers."""
 
-    def __init__(self, tasks: int, width: int, horizon: int, *, tied: bool, relu: bool, rng: Draws) -> None:
-        self.dense = TaskDense(tasks, width, horizon, tied=tied, rng=rng, gain=0 if relu else 1)
+    def __init__(self, tasks: int, width: int, horizon: int, *, tied: bool, relu: bool, rngs: nnx.Rngs) -> None:
+        self.dense = TaskDense(tasks, width, horizon, tied=tied, rngs=rngs, gain=0 if relu else 1)
         self.relu = relu
         if relu:  # an output that starts below zero gets no gradient, and stays at zero
             self.dense.bias = nnx.Param(np.ones((tasks, horizon), np.float32))

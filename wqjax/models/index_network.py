@@ -8,17 +8,21 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float
 
-from wqjax.models.layers import TaskDense
+from wqjax.models.dropout import row_bits
+from wqjax.models.layers import TaskDense, normal
 
 WAVES = 4
 # Radians for a standard deviation of an input. Faster waves let the network memorise samples.
 WAVE_SPEED = 1.0
+# This share of the training rows loses some of its evidence, so that any subset works later.
+THINNED_ROWS = 0.25
 
 
 class Evidence(NamedTuple):
     """A sample's inputs and their usual levels at its station, on one scale, and NaN where absent.
 
-    A gap in the records says something, such as the decade. In `withheld` rows the gaps say nothing.
+    Which inputs are absent is a clue in itself, as laboratories ran other tests in other years. In `withheld` rows
+    inputs were removed on purpose, and their absence is no clue.
     """
 
     values: Float[Array | np.ndarray, "batch input"]
@@ -39,16 +43,18 @@ class Heads(NamedTuple):
 class IndexNetwork(nnx.Module):
     """A residual MLP over each input's value, its absence, and learned waves that let it bend sharply."""
 
-    def __init__(
-        self, inputs: int, targets: int, bins: int, *, width: int, depth: int, rng: np.random.Generator
-    ) -> None:
-        self.targets = targets
-        self.speeds = nnx.Param(rng.normal(0, WAVE_SPEED, (WAVES, inputs)).astype(np.float32))
-        self.entry = TaskDense(1, inputs * (5 + 2 * WAVES), width, tied=True, rng=rng)
-        self.blocks = nnx.List([TaskDense(1, width, width, tied=True, rng=rng) for _ in range(depth - 1)])
-        self.exit = TaskDense(1, width, targets + bins, tied=True, rng=rng, gain=0.1)
+    def __init__(self, inputs: int, targets: int, bins: int, *, width: int, depth: int, rngs: nnx.Rngs) -> None:
+        self.targets, self.deterministic = targets, False
+        self.rngs = rngs.dropout.fork()
+        self.speeds = normal(rngs, (WAVES, inputs), WAVE_SPEED)
+        self.entry = TaskDense(1, inputs * (5 + 2 * WAVES), width, tied=True, rngs=rngs)
+        self.blocks = nnx.List([TaskDense(1, width, width, tied=True, rngs=rngs) for _ in range(depth - 1)])
+        self.exit = TaskDense(1, width, targets + bins, tied=True, rngs=rngs, gain=0.1)
 
     def __call__(self, evidence: Evidence) -> Heads:
+        if not self.deterministic:
+            draws = row_bits(self.rngs, (len(evidence.values), draws_per_row(evidence))) / 2.0**32
+            evidence = thin(evidence, draws, THINNED_ROWS)
         absent, unknown = jnp.isnan(evidence.values), jnp.isnan(evidence.usual)
         values, usual = jnp.where(absent, 0, evidence.values), jnp.where(unknown, 0, evidence.usual)
         withheld = evidence.withheld[:, None]
@@ -61,3 +67,19 @@ class IndexNetwork(nnx.Module):
             hidden = hidden + jax.nn.silu(block(hidden))
         outputs = self.exit(hidden)[0]
         return Heads(outputs[:, : self.targets], outputs[:, self.targets :])
+
+
+def draws_per_row(evidence: Evidence) -> int:
+    return 3 + 2 * evidence.values.shape[1]
+
+
+def thin(evidence: Evidence, draws: Float[Array | np.ndarray, "batch draw"], rate: float) -> Evidence:
+    """A `rate` of the rows lose a random share of their evidence, and half of those their whole past."""
+    numerics = draws.__array_namespace__()
+    chosen, forgotten, share = draws[:, :1] < rate, draws[:, 1:2] < 0.5, draws[:, 2:3] ** 2
+    values_lost, usual_lost = numerics.split(draws[:, 3:] < share, 2, axis=1)
+    return Evidence(
+        numerics.where(chosen & values_lost, np.nan, evidence.values),
+        numerics.where(chosen & (usual_lost | forgotten), np.nan, evidence.usual),
+        evidence.withheld | chosen[:, 0],
+    )

@@ -1,10 +1,9 @@
-"""Dense layers for all tasks at once.
+"""Dense layers for all tasks at once."""
 
-Initial weights are drawn with NumPy: `jax.random` would compile a program for each shape.
-"""
-
+import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,13 +11,8 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-# None gives a module of zeros that take no memory, for its shapes alone.
-Draws = np.random.Generator | None
-
-
-def on_cpu() -> bool:
-    """A CPU pays for arithmetic and memory, and an accelerator for each kernel that it launches."""
-    return jax.default_backend() == "cpu"
+from wqjax.hardware import on_cpu
+from wqjax.hashing import scramble
 
 
 def worth_unrolling(steps: int) -> bool:
@@ -26,11 +20,23 @@ def worth_unrolling(steps: int) -> bool:
     return steps <= (12 if on_cpu() else 32)
 
 
-def uniform(rng: Draws, shape: tuple[int, ...], fan_in: int, gain: float = 1.0) -> nnx.Param:
-    if rng is None:
-        return nnx.Param(np.broadcast_to(np.float32(0), shape))
-    bound = gain * np.sqrt(3 / max(fan_in, 1))
-    return nnx.Param(rng.uniform(-bound, bound, shape).astype(np.float32))
+def uniform(rngs: nnx.Rngs, shape: tuple[int, ...], fan_in: int, gain: float = 1.0) -> nnx.Param:
+    bound = gain * math.sqrt(3 / max(fan_in, 1))
+    return nnx.Param((2 * _unit_draws(rngs, shape) - 1) * bound)
+
+
+def normal(rngs: nnx.Rngs, shape: tuple[int, ...], deviation: float) -> nnx.Param:
+    radius, angle = draws = _unit_draws(rngs, (2, *shape))
+    numerics = draws.__array_namespace__()
+    return nnx.Param(deviation * numerics.sqrt(-2 * numerics.log1p(-radius)) * numerics.cos(2 * math.pi * angle))
+
+
+def _unit_draws(rngs: nnx.Rngs, shape: tuple[int, ...]) -> Any:
+    """From 0 to under 1. NumPy works them out where it can, as JAX would compile a program for each shape."""
+    key = jax.random.key_data(rngs.params())
+    numerics: Any = jnp if isinstance(key, jax.core.Tracer) else np
+    key, positions = numerics.asarray(key), numerics.arange(math.prod(shape), dtype=np.uint32)
+    return (scramble(scramble(positions + key[0]) ^ key[-1]) >> 8).astype(np.float32).reshape(shape) / 2**24
 
 
 def zeros(*shape: int) -> nnx.Param:
@@ -76,10 +82,10 @@ class TaskDense(nnx.Module):
         outputs: int,
         *,
         tied: bool,
-        rng: Draws,
+        rngs: nnx.Rngs,
         gain: float = 1.0,
     ) -> None:
-        self.kernel = uniform(rng, (1 if tied else tasks, inputs, outputs), inputs, gain)
+        self.kernel = uniform(rngs, (1 if tied else tasks, inputs, outputs), inputs, gain)
         self.bias = zeros(tasks, outputs)
 
     def __call__(self, inputs: Float[Array, "#task *rows input"]) -> Float[Array, "task *rows output"]:
@@ -90,8 +96,8 @@ class TaskDense(nnx.Module):
 class TaskMLP(nnx.Module):
     """Dense layers through `sizes`, each followed by a ReLU."""
 
-    def __init__(self, tasks: int, sizes: Sequence[int], *, tied: bool, rng: Draws) -> None:
-        self.layers = nnx.List([TaskDense(tasks, *pair, tied=tied, rng=rng) for pair in pairwise(sizes)])
+    def __init__(self, tasks: int, sizes: Sequence[int], *, tied: bool, rngs: nnx.Rngs) -> None:
+        self.layers = nnx.List([TaskDense(tasks, *pair, tied=tied, rngs=rngs) for pair in pairwise(sizes)])
 
     def __call__(self, inputs: Float[Array, "#task *rows input"]) -> Float[Array, "task *rows output"]:
         for layer in self.layers:

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import chex
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from wqjax.models.dropout import Noise
 from wqjax.models.heads import DirectHead, GuidedHead
-from wqjax.models.layers import Draws, TaskMLP
+from wqjax.models.layers import TaskMLP
 from wqjax.models.sharing import SHARING
 from wqjax.models.towers import TOWERS, Tower
 
@@ -24,7 +24,7 @@ class Inputs(NamedTuple):
     guides: Float[Array, "guide lead task batch"]
 
     def flat(self) -> Float[Array, "task batch feature"]:
-        """In an order that puts what a pre-trained network knows first."""
+        """Context, window, then extra. A pre-trained network has weights for a leading part of these."""
         tasks, _, batch, _ = self.window.shape
         window = self.window.transpose(0, 2, 3, 1).reshape(tasks, batch, -1)
         return jnp.concatenate([self.context, window, self.extra], axis=-1)
@@ -71,10 +71,11 @@ class Network(nnx.Module):
     """An MLP tower reads everything at once. For the others, sharing runs at each time step, so that they read
     real time, and the summaries join after the tower."""
 
-    def __init__(self, architecture: Architecture, *, rng: Draws) -> None:
+    def __init__(self, architecture: Architecture, *, dropout: float | None = None, rngs: nnx.Rngs) -> None:
         self.architecture = shape = architecture
         tasks, width, tied = len(shape.towers), shape.width, shape.tied
-        self.groups = shape.groups
+        self.groups, structure = shape.groups, SHARING[shape.sharing]
+        in_towers = dropout if shape.tower_dropout or not structure.has_dropout else None
         self.sharing: nnx.Dict[Any] = nnx.Dict()
         self.towers: nnx.List[Tower] = nnx.List()
         self.joins: nnx.Dict[TaskMLP] = nnx.Dict()
@@ -83,24 +84,27 @@ class Network(nnx.Module):
             view = "steps" if TOWERS[kind].reads_sequence else "flat"
             if view not in self.sharing:
                 inputs = shape.channels if view == "steps" else shape.window * shape.channels + shape.summaries
-                self.sharing[view] = SHARING[shape.sharing](tasks, inputs, width, tied=tied, rng=rng)
-            outputs = self.sharing[view].outputs
-            self.towers.append(TOWERS[kind](len(group), outputs, width, depth, shape.window, tied=tied, rng=rng))
+                self.sharing[view] = structure(tasks, inputs, width, tied=tied, dropout=dropout, rngs=rngs)
+            tower = len(group), self.sharing[view].outputs, width, depth, shape.window
+            self.towers.append(TOWERS[kind](*tower, tied=tied, dropout=in_towers, rngs=rngs))
             if view == "steps" and shape.summaries:
                 sizes = (width + shape.summaries, width)
-                self.joins[str(number)] = TaskMLP(len(group), sizes, tied=tied, rng=rng)
+                self.joins[str(number)] = TaskMLP(len(group), sizes, tied=tied, rngs=rngs)
         self.head = (
-            GuidedHead(tasks, width, shape.guides, shape.horizon, tied=tied, own=shape.own_heads, rng=rng)
+            GuidedHead(tasks, width, shape.guides, shape.horizon, tied=tied, own=shape.own_heads, rngs=rngs)
             if shape.guides
-            else DirectHead(tasks, width, shape.horizon, tied=tied, relu=shape.final_relu, rng=rng)
+            else DirectHead(tasks, width, shape.horizon, tied=tied, relu=shape.final_relu, rngs=rngs)
         )
 
-    def __call__(self, inputs: Inputs, noise: Noise | None = None) -> Float[Array, "knot lead task batch"]:
-        shared = {view: layer(_view(inputs, view), noise) for view, layer in self.sharing.items()}
+    def __call__(self, inputs: Inputs) -> Float[Array, "knot lead task batch"]:
+        shape = self.architecture
+        chex.assert_shape(inputs.window, (len(shape.towers), shape.window, None, shape.channels))
+        chex.assert_shape(inputs.guides, (shape.guides, shape.horizon, len(shape.towers), inputs.window.shape[2]))
+        shared = {view: layer(_view(inputs, view)) for view, layer in self.sharing.items()}
         features = []
         for number, (group, tower) in enumerate(zip(self.groups, self.towers, strict=True)):
             given = _of_tasks(shared["steps" if tower.reads_sequence else "flat"], group)
-            hidden = tower(given, noise if self.architecture.tower_dropout else None)
+            hidden = tower(given)
             if str(number) in self.joins:
                 parts = [hidden, _of_tasks(inputs.context, group), _of_tasks(inputs.extra, group)]
                 hidden = self.joins[str(number)](jnp.concatenate(parts, axis=-1))

@@ -13,7 +13,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from wqjax.models.layers import Draws, TaskDense, sum_rows, task_matmul, uniform, worth_unrolling, zeros
+from wqjax.models.layers import TaskDense, sum_rows, task_matmul, uniform, worth_unrolling, zeros
 
 Sequences = Float[Array, "task time batch feature"]
 Kernel = Float[Array, "#task width gates"]
@@ -23,10 +23,10 @@ Bias = Float[Array, "task 1 feature"]
 class LSTMLayer(nnx.Module):
     """Gates in the order input, forget, candidate, output."""
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
-        self.projection = TaskDense(tasks, inputs, 4 * width, tied=tied, rng=rng)
+    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rngs: nnx.Rngs) -> None:
+        self.projection = TaskDense(tasks, inputs, 4 * width, tied=tied, rngs=rngs)
         self.projection.bias = nnx.Param(np.tile(np.array([0, 1, 0, 0], np.float32).repeat(width), (tasks, 1)))
-        self.recurrent = uniform(rng, (1 if tied else tasks, width, 4 * width), 3 * width)
+        self.recurrent = uniform(rngs, (1 if tied else tasks, width, 4 * width), 3 * width)
 
     def __call__(self, inputs: Float[Array, "#task time batch input"]) -> Sequences:
         return _lstm(*_projected(self.projection, inputs), self.recurrent[...])
@@ -35,9 +35,9 @@ class LSTMLayer(nnx.Module):
 class GRULayer(nnx.Module):
     """Gates in the order reset, update, candidate. The reset acts on the projected state and its bias."""
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
-        self.projection = TaskDense(tasks, inputs, 3 * width, tied=tied, rng=rng)
-        self.recurrent = uniform(rng, (1 if tied else tasks, width, 3 * width), 3 * width)
+    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rngs: nnx.Rngs) -> None:
+        self.projection = TaskDense(tasks, inputs, 3 * width, tied=tied, rngs=rngs)
+        self.recurrent = uniform(rngs, (1 if tied else tasks, width, 3 * width), 3 * width)
         self.candidate_bias = zeros(tasks, 1, width)
 
     def __call__(self, inputs: Float[Array, "#task time batch input"]) -> Sequences:

@@ -6,70 +6,95 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from wqjax.models.dropout import Noise, dropout
-from wqjax.models.layers import Draws, TaskDense, TaskMLP, side_by_side, zeros
+from wqjax.models.dropout import Dropout
+from wqjax.models.layers import TaskDense, TaskMLP, side_by_side, zeros
 
 
-class Separate(nnx.Module):
-    """Each task sees its own inputs alone. The other structures build on its `own` layer."""
+class Sharing(nnx.Module):
+    """A structure gives each task's tower `outputs` features. Most build on a layer of each task's `own`.
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
-        self.own = TaskMLP(tasks, (inputs, width), tied=tied, rng=rng)
+    Attributes:
+        can_tie: Whether its tasks may share kernels.
+        has_own_path: Whether the first `width` outputs are, or start near, the task's own features. A pre-trained
+            network of one task then fits inside it.
+        has_dropout: Where it has none, the towers do.
+    """
+
+    can_tie = True
+    has_own_path = False
+    has_dropout = True
+
+    def __init__(
+        self, tasks: int, inputs: int, width: int, *, tied: bool, dropout: float | None = None, rngs: nnx.Rngs
+    ) -> None:
+        self.own = TaskMLP(tasks, (inputs, width), tied=tied, rngs=rngs)
+        self.dropout = Dropout(dropout, rngs=rngs)
         self.outputs = width
+        self.add_layers(tasks, inputs, width, tied, rngs)
 
-    def __call__(
-        self, inputs: Float[Array, "task *rows input"], noise: Noise | None = None
-    ) -> Float[Array, "#task *rows output"]:
-        return self.own(inputs)
+    def add_layers(self, tasks: int, inputs: int, width: int, tied: bool, rngs: nnx.Rngs) -> None:
+        """Make any further layers, and set `outputs` if it is not `width`."""
+
+    def __call__(self, inputs: Float[Array, "task *rows input"]) -> Float[Array, "#task *rows output"]:
+        return self.dropout(self.own(inputs))
+
+    @staticmethod
+    def gate_sources(tasks: list[str]) -> list[str]:
+        """The names of what `gate_weights` weighs, given the tasks'. A structure without gates has none."""
+        return []
 
 
-class Hard(Separate):
+class Separate(Sharing):
+    """Each task sees its own inputs alone, and shares no weights."""
+
+    can_tie = False
+    has_own_path = True
+
+
+class Hard(Sharing):
     """Every task gets all tasks' own features, concatenated."""
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
-        super().__init__(tasks, inputs, width, tied=tied, rng=rng)
+    def add_layers(self, tasks: int, inputs: int, width: int, tied: bool, rngs: nnx.Rngs) -> None:
         self.outputs = tasks * width
 
-    def __call__(
-        self, inputs: Float[Array, "task *rows input"], noise: Noise | None = None
-    ) -> Float[Array, "1 *rows output"]:
-        return side_by_side(self.own(inputs))
+    def __call__(self, inputs: Float[Array, "task *rows input"]) -> Float[Array, "1 *rows output"]:
+        return side_by_side(self.dropout(self.own(inputs)))
 
 
-class Soft(Separate):
-    """A task's own features, concatenated with those of a two-layer MLP over all inputs."""
+class Soft(Sharing):
+    """A task's own features, concatenated with those of a two-layer MLP over all inputs, which gets the dropout."""
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
-        super().__init__(tasks, inputs, width, tied=tied, rng=rng)
-        self.shared = TaskMLP(1, (tasks * inputs, width, width), tied=True, rng=rng)
+    has_own_path = True
+
+    def add_layers(self, tasks: int, inputs: int, width: int, tied: bool, rngs: nnx.Rngs) -> None:
+        self.shared = TaskMLP(1, (tasks * inputs, width, width), tied=True, rngs=rngs)
         self.outputs = 2 * width
 
     def branches(
-        self, inputs: Float[Array, "task *rows input"], noise: Noise | None
+        self, inputs: Float[Array, "task *rows input"]
     ) -> tuple[Float[Array, "task *rows width"], Float[Array, "1 *rows width"]]:
-        return self.own(inputs), self.shared(dropout(side_by_side(inputs), noise, "shared"))
+        return self.own(inputs), self.shared(self.dropout(side_by_side(inputs)))
 
-    def __call__(
-        self, inputs: Float[Array, "task *rows input"], noise: Noise | None = None
-    ) -> Float[Array, "task *rows output"]:
-        return jnp.concatenate(jnp.broadcast_arrays(*self.branches(inputs, noise)), axis=-1)
+    def __call__(self, inputs: Float[Array, "task *rows input"]) -> Float[Array, "task *rows output"]:
+        return jnp.concatenate(jnp.broadcast_arrays(*self.branches(inputs)), axis=-1)
 
 
-class Gate(Separate):
+class Gate(Sharing):
     """All tasks' own features, mapped by one layer and mixed by a softmax that each task computes."""
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
-        super().__init__(tasks, inputs, width, tied=tied, rng=rng)
-        self.hidden = TaskMLP(tasks, (width, width), tied=tied, rng=rng)
-        self.gate = TaskDense(1, tasks * width, tasks * tasks, tied=True, rng=rng, gain=0.1)
+    def add_layers(self, tasks: int, inputs: int, width: int, tied: bool, rngs: nnx.Rngs) -> None:
+        self.hidden = TaskMLP(tasks, (width, width), tied=tied, rngs=rngs)
+        self.gate = TaskDense(1, tasks * width, tasks * tasks, tied=True, rngs=rngs, gain=0.1)
         # Each task starts out listening mostly to itself.
         self.gate.bias = nnx.Param(np.eye(tasks, dtype=np.float32).reshape(1, -1) * np.float32(np.log(4 * tasks)))
 
-    def __call__(
-        self, inputs: Float[Array, "task *rows input"], noise: Noise | None = None
-    ) -> Float[Array, "task *rows output"]:
-        own = self.own(inputs)
+    def __call__(self, inputs: Float[Array, "task *rows input"]) -> Float[Array, "task *rows output"]:
+        own = self.dropout(self.own(inputs))
         return jnp.einsum("i...j,j...w->i...w", self._mixture(own), self.hidden(own))
+
+    @staticmethod
+    def gate_sources(tasks: list[str]) -> list[str]:
+        return tasks
 
     def gate_weights(self, inputs: Float[Array, "task *rows input"]) -> Float[Array, "task *rows task"]:
         return self._mixture(self.own(inputs))
@@ -82,21 +107,23 @@ class Gate(Separate):
 class GatedHidden(Soft):
     """A task's own features and the shared ones, mixed by a two-way softmax that the task computes from both."""
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
-        super().__init__(tasks, inputs, width, tied=tied, rng=rng)
+    def add_layers(self, tasks: int, inputs: int, width: int, tied: bool, rngs: nnx.Rngs) -> None:
+        super().add_layers(tasks, inputs, width, tied, rngs)
         self.gate_on_own = zeros(tasks, width)
         self.gate_on_shared = zeros(tasks, width)
         self.gate_bias = nnx.Param(np.full((tasks, 1), 2, np.float32))  # mostly its own, to start with
         self.outputs = width
 
-    def __call__(
-        self, inputs: Float[Array, "task *rows input"], noise: Noise | None = None
-    ) -> Float[Array, "task *rows output"]:
-        own, shared = self.branches(inputs, noise)
+    def __call__(self, inputs: Float[Array, "task *rows input"]) -> Float[Array, "task *rows output"]:
+        own, shared = self.branches(inputs)
         return shared + self._share_of_own(own, shared) * (own - shared)
 
+    @staticmethod
+    def gate_sources(tasks: list[str]) -> list[str]:
+        return ["own", "shared"]
+
     def gate_weights(self, inputs: Float[Array, "task *rows input"]) -> Float[Array, "task *rows 2"]:
-        share = self._share_of_own(*self.branches(inputs, None))
+        share = self._share_of_own(*self.branches(inputs))
         return jnp.concatenate([share, 1 - share], axis=-1)
 
     def _share_of_own(
@@ -110,19 +137,22 @@ class GatedHidden(Soft):
         return jax.nn.sigmoid((own * on_own + shared * on_shared).sum(-1, keepdims=True) + bias)
 
 
-class Direct(nnx.Module):
+class Direct(Sharing):
     """No layer at all: each tower reads its task's inputs, as a classic single-indicator network does."""
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
+    can_tie = False
+    has_dropout = False
+
+    def __init__(
+        self, tasks: int, inputs: int, width: int, *, tied: bool, dropout: float | None = None, rngs: nnx.Rngs
+    ) -> None:
         self.outputs = inputs
 
-    def __call__(
-        self, inputs: Float[Array, "task *rows input"], noise: Noise | None = None
-    ) -> Float[Array, "task *rows input"]:
+    def __call__(self, inputs: Float[Array, "task *rows input"]) -> Float[Array, "task *rows input"]:
         return inputs
 
 
-SHARING: dict[str, type[Separate | Direct]] = {
+SHARING: dict[str, type[Sharing]] = {
     "direct": Direct,
     "none": Separate,
     "hard": Hard,

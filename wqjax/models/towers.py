@@ -8,8 +8,8 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from wqjax.models.dropout import Noise, dropout
-from wqjax.models.layers import Draws, TaskDense, TaskMLP, uniform
+from wqjax.models.dropout import Dropout
+from wqjax.models.layers import TaskDense, TaskMLP, uniform
 from wqjax.models.recurrent import GRULayer, LSTMLayer
 
 KERNEL_STEPS = 3
@@ -29,19 +29,19 @@ class Tower(nnx.Module):
         steps: int,
         *,
         tied: bool,
-        rng: Draws,
+        dropout: float | None = None,
+        rngs: nnx.Rngs,
     ) -> None:
         sizes = [inputs] + [width] * (depth - 1)
-        self.layers: nnx.List[Any] = nnx.List([self.layer(tasks, size, width, tied, rng) for size in sizes])
+        self.layers: nnx.List[Any] = nnx.List([self.layer(tasks, size, width, tied, rngs) for size in sizes])
+        self.dropouts = nnx.List([Dropout(dropout, rngs=rngs) for _ in sizes])
 
-    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: Draws) -> nnx.Module:
+    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rngs: nnx.Rngs) -> nnx.Module:
         raise NotImplementedError
 
-    def __call__(
-        self, inputs: Float[Array, "#task time batch input"], noise: Noise | None = None
-    ) -> Float[Array, "task batch width"]:
-        for number, layer in enumerate(self.layers):
-            inputs = dropout(layer(inputs), noise, f"tower {number}")
+    def __call__(self, inputs: Float[Array, "#task time batch input"]) -> Float[Array, "task batch width"]:
+        for layer, dropout in zip(self.layers, self.dropouts, strict=True):
+            inputs = dropout(layer(inputs))
         return self.read(inputs)
 
     def read(self, outputs: Float[Array, "task time batch width"]) -> Float[Array, "task batch width"]:
@@ -53,28 +53,28 @@ class MLPTower(Tower):
 
     reads_sequence = False
 
-    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: Draws) -> nnx.Module:
-        return TaskMLP(tasks, (inputs, width), tied=tied, rng=rng)
+    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rngs: nnx.Rngs) -> nnx.Module:
+        return TaskMLP(tasks, (inputs, width), tied=tied, rngs=rngs)
 
     def read(self, outputs: Float[Array, "task batch width"]) -> Float[Array, "task batch width"]:
         return outputs
 
 
 class LSTMTower(Tower):
-    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: Draws) -> nnx.Module:
-        return LSTMLayer(tasks, inputs, width, tied=tied, rng=rng)
+    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rngs: nnx.Rngs) -> nnx.Module:
+        return LSTMLayer(tasks, inputs, width, tied=tied, rngs=rngs)
 
 
 class GRUTower(Tower):
-    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: Draws) -> nnx.Module:
-        return GRULayer(tasks, inputs, width, tied=tied, rng=rng)
+    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rngs: nnx.Rngs) -> nnx.Module:
+        return GRULayer(tasks, inputs, width, tied=tied, rngs=rngs)
 
 
 class CausalConvolution(nnx.Module):
     """Shifted copies and one matmul: XLA's own convolution is slow inside loops and under `vmap`."""
 
-    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rng: Draws) -> None:
-        self.dense = TaskDense(tasks, KERNEL_STEPS * inputs, width, tied=tied, rng=rng)
+    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rngs: nnx.Rngs) -> None:
+        self.dense = TaskDense(tasks, KERNEL_STEPS * inputs, width, tied=tied, rngs=rngs)
 
     def __call__(self, inputs: Float[Array, "#task time batch input"]) -> Float[Array, "task time batch width"]:
         steps = inputs.shape[1]
@@ -86,8 +86,8 @@ class CausalConvolution(nnx.Module):
 class CNNTower(Tower):
     """Read as the last step plus the mean over time, so that a shallow tower still sees the whole window."""
 
-    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rng: Draws) -> nnx.Module:
-        return CausalConvolution(tasks, inputs, width, tied=tied, rng=rng)
+    def layer(self, tasks: int, inputs: int, width: int, tied: bool, rngs: nnx.Rngs) -> nnx.Module:
+        return CausalConvolution(tasks, inputs, width, tied=tied, rngs=rngs)
 
     def read(self, outputs: Float[Array, "task time batch width"]) -> Float[Array, "task batch width"]:
         return outputs[:, -1] + outputs.mean(axis=1)
@@ -96,10 +96,10 @@ class CNNTower(Tower):
 class SelfAttention(nnx.Module):
     """One head, added to its input."""
 
-    def __init__(self, tasks: int, width: int, *, tied: bool, rng: Draws) -> None:
-        self.query = TaskDense(tasks, width, width, tied=tied, rng=rng)
-        self.key = TaskDense(tasks, width, width, tied=tied, rng=rng)
-        self.value = TaskDense(tasks, width, width, tied=tied, rng=rng)
+    def __init__(self, tasks: int, width: int, *, tied: bool, rngs: nnx.Rngs) -> None:
+        self.query = TaskDense(tasks, width, width, tied=tied, rngs=rngs)
+        self.key = TaskDense(tasks, width, width, tied=tied, rngs=rngs)
+        self.value = TaskDense(tasks, width, width, tied=tied, rngs=rngs)
 
     def __call__(self, inputs: Float[Array, "task time batch width"]) -> Float[Array, "task time batch width"]:
         scores = jnp.einsum("iqbw,ikbw->ibqk", self.query(inputs), self.key(inputs)) / np.sqrt(inputs.shape[-1])
@@ -125,21 +125,21 @@ class AttentionTower(Tower):
         steps: int,
         *,
         tied: bool,
-        rng: Draws,
+        dropout: float | None = None,
+        rngs: nnx.Rngs,
     ) -> None:
-        self.embedding = TaskDense(tasks, inputs, width, tied=tied, rng=rng)
-        self.positions = uniform(rng, (steps, 1, width), width)
-        self.layers = nnx.List([SelfAttention(tasks, width, tied=tied, rng=rng) for _ in range(depth)])
-        self.output = TaskMLP(tasks, (width, width), tied=tied, rng=rng)
+        self.embedding = TaskDense(tasks, inputs, width, tied=tied, rngs=rngs)
+        self.positions = uniform(rngs, (steps, 1, width), width)
+        self.layers = nnx.List([SelfAttention(tasks, width, tied=tied, rngs=rngs) for _ in range(depth)])
+        self.output = TaskMLP(tasks, (width, width), tied=tied, rngs=rngs)
+        self.dropouts = nnx.List([Dropout(dropout, rngs=rngs) for _ in range(depth)])
 
-    def __call__(
-        self, inputs: Float[Array, "#task time batch input"], noise: Noise | None = None
-    ) -> Float[Array, "task batch width"]:
+    def __call__(self, inputs: Float[Array, "#task time batch input"]) -> Float[Array, "task batch width"]:
         hidden = self.embedding(inputs) + self.positions[...]
         *earlier, last = self.layers
-        for number, layer in enumerate(earlier):
-            hidden = dropout(layer(hidden), noise, f"tower {number}")
-        return dropout(self.output(last.at_last_step(hidden)), noise, "tower output")
+        for layer, dropout in zip(earlier, self.dropouts, strict=False):
+            hidden = dropout(layer(hidden))
+        return self.dropouts[-1](self.output(last.at_last_step(hidden)))
 
 
 TOWERS: dict[str, type[Tower]] = {

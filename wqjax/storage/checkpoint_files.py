@@ -6,10 +6,13 @@ from pathlib import Path
 CHECKPOINTS = "checkpoints"
 
 _TRAINING = r"([^/]+/)*(train|refit|final|(random|time|station)-(blend|multitask))"
-_STEP = r"\d+(\.orbax-checkpoint-tmp[^/]*)?"
-_ORBAX_FILE = r"(_METADATA|_CHECKPOINT_METADATA|commit_success\.txt|state/(\.zarray|\d+))(\.__lock)?"
+_UNFINISHED = r"(\.orbax-checkpoint-tmp[^/]*)?"
+_DESCRIPTION = r"_METADATA|_CHECKPOINT_METADATA|commit_success\.txt"
+_ARRAYS = r"(ocdbt\.process_\d+/)?(manifest\.ocdbt|d/[0-9a-f]{32})"
+_STEP = rf"wqjax-step-\d+{_UNFINISHED}/({_DESCRIPTION}|{_ARRAYS})"
+_FORMAT_1_STEP = rf"\d+{_UNFINISHED}/({_DESCRIPTION}|state/(\.zarray|\d+))"
 _FINISHED_TRIALS = r"[0-9a-f]{16}/(done|(scores|groups|history|gates|example)\.csv)"
-_OWN = re.compile(rf"{_TRAINING}/{_STEP}/{_ORBAX_FILE}|{_FINISHED_TRIALS}")
+_OWN = re.compile(rf"{_TRAINING}/({_STEP}|{_FORMAT_1_STEP})(\.__lock)?|{_FINISHED_TRIALS}")
 
 
 def checkpoint_files(parent: Path, name: str = CHECKPOINTS) -> list[str]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from wqjax.engine.losses import miss
 from wqjax.features import gappy
 from wqjax.models.heads import KNOTS, MEDIAN
+from wqjax.models.losses import miss
 
 TRUSTS = np.linspace(0, 1, 11, dtype=np.float32)
 TIME_BLOCKS = 8

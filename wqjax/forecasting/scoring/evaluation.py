@@ -7,11 +7,11 @@ import pandas as pd
 from jaxtyping import Float
 
 from wqjax.data import Panel, Variable
-from wqjax.engine.losses import miss
 from wqjax.forecasting.config import USUAL_QUANTILES
 from wqjax.forecasting.prediction import Prediction, rounded
 from wqjax.forecasting.warning.limits import Limit, by_task
 from wqjax.forecasting.warning.readings import Readings
+from wqjax.models.losses import miss
 
 FLOAT32_DIGITS = 7
 NOMINAL_COVERAGES = (0.2, 0.4, 0.6, 0.8, 0.9, 0.95)

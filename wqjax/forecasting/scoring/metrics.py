@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from wqjax.engine.losses import miss
 from wqjax.features import gappy
 from wqjax.forecasting.config import USUAL_QUANTILES
 from wqjax.forecasting.warning.doubts import ALARM
+from wqjax.models.losses import miss, pinball
 
 RESAMPLES = 1_000
 CONFIDENCE = 0.9
@@ -48,7 +48,7 @@ def score(cells: pd.DataFrame, by: Sequence[str], overlap: int = 1) -> pd.DataFr
         "r2": correlation**2,
         "nse": 1 - mse / variance,
         "kge": 1 - np.sqrt(sum((term - 1) ** 2 for term in kge_terms)),
-        "pinball": sum(mean(np.maximum(q * e, (q - 1) * e)) for q, e in misses.items()) / len(misses),
+        "pinball": sum(mean(pinball(e, q)) for q, e in misses.items()) / len(misses),
         "coverage_80": mean((misses[0.1] >= 0) & (misses[0.9] <= 0)),
         "persistence_mae": naive_mae,
         "persistence_rmse": np.sqrt(mean(naive**2)),

@@ -1,65 +1,95 @@
-"""From settings to an architecture, and whether training it fits in memory."""
+"""From settings to a network, and whether training it fits in memory."""
 
+import math
 from collections.abc import Sequence
 
 import jax
-import numpy as np
+from flax import nnx
 
 from wqjax.data import Variable, find_variable
 from wqjax.engine.devices import Layout, available_devices
 from wqjax.engine.memory import require_memory
-from wqjax.features.training_set import TrainingSet
+from wqjax.features.training_set import TrainingSet, example_bytes
 from wqjax.features.windows import Examples
+from wqjax.forecasting import plugins
 from wqjax.forecasting.config import ForecastConfig
-from wqjax.forecasting.training.ensemble import Ensemble
-from wqjax.models.network import Architecture
+from wqjax.hardware import on_cpu
+from wqjax.models import SHARING, Architecture, Network, Sizes
+from wqjax.models.user_network import UserNetwork
 
-# The optimiser's state, the best weights, and their copies in a checkpoint.
-COPIES_OF_WEIGHTS, ARRAYS_PER_LAYER = 20, 10
-FEWEST_STEPS_PER_ROUND, MOST_STEPS_PER_ROUND = 5, 50
+# On a device: the weights, their gradient, the optimiser's state, the average and the best. On the host, for a
+# checkpoint: all those, and their copies on the way to the disk.
+DEVICE_COPIES, HOST_COPIES = 8, 12
+ARRAYS_PER_LAYER = 10
 
 
-def design(config: ForecastConfig, targets: Sequence[Variable], examples: Examples) -> Architecture:
-    settings, framing = config.network, config.framing
+def design(config: ForecastConfig, targets: Sequence[Variable], examples: Examples) -> Architecture | Sizes:
+    settings = config.network
+    shapes = {
+        "window": config.window.steps,
+        "channels": config.window.channels(examples),
+        "summaries": examples.summaries,
+        "guides": examples.guides,
+        "horizon": examples.horizon,
+        "width": settings.width,
+    }
+    if plugins.is_plugin(config.model):
+        return Sizes(tasks=len(targets), depth=settings.depth, **shapes)
     sharing, _, kind = config.model.rpartition(":")
     sharing = sharing or "direct"
     towers = [(kind, settings.depth)] * len(targets)
     for name, tower in settings.towers.items():
         towers[find_variable(targets, name)] = (tower.kind or kind, tower.depth or settings.depth)
-    tied = settings.tied and sharing not in ("none", "direct")
+    tied = settings.tied and SHARING[sharing].can_tie
     return Architecture(
         sharing=sharing,
         towers=tuple(towers),
-        width=settings.width,
-        window=framing.window,
-        channels=framing.channels(examples),
-        summaries=examples.summaries,
-        guides=examples.guides,
-        horizon=examples.horizon,
         tied=tied,
         own_heads=tied and examples.series.shape[2] > len(targets),
         final_relu=settings.final_relu,
         tower_dropout=settings.tower_dropout,
+        **shapes,  # type: ignore[arg-type]
     )
+
+
+def build_network(
+    config: ForecastConfig, architecture: Architecture | Sizes, rngs: nnx.Rngs, with_dropout: bool = True
+) -> nnx.Module:
+    """Members that train together must agree on `with_dropout`, though some may have a rate of 0."""
+    rate = config.training.dropout
+    if isinstance(architecture, Sizes):
+        return UserNetwork(plugins.find(config.model), architecture, dropout=rate, rngs=rngs)
+    return Network(architecture, dropout=rate if with_dropout else None, rngs=rngs)
+
+
+def floats_per_row(architecture: Architecture | Sizes) -> int:
+    """The size of a layer's output for one example. For a user's module it is a guess."""
+    if isinstance(architecture, Sizes):
+        return architecture.tasks * max(architecture.width, architecture.features)
+    return architecture.floats_per_row
 
 
 def require_room(config: ForecastConfig, targets: Sequence[Variable], training: TrainingSet, trials: int) -> None:
-    """Refuse `trials` ensembles that would not fit in memory, from the shapes of a single example."""
+    """Refuse `trials` ensembles whose share on this host would not fit in it, from the shapes of one example."""
     architecture = design(config, targets, training.timeline.examples(training.time[:1], training.station[:1]))
-    settings, devices = config.training, available_devices()
-    members, size = trials * settings.members, Ensemble(architecture, config.framing, np.empty(0)).blueprint.size
-    rows = settings.batch * (training.timeline.series.shape[1] if settings.batch_of == "times" else 1)
-    layout = Layout.choose(members, rows, devices)
-    at_once = min(rows, layout.rows_at_a_time(architecture.floats_per_row)) * (
-        len(devices) if layout.on_cpu else members
-    )
-    attending = sum(kind == "attention" and depth > 1 for kind, depth in architecture.towers) * architecture.window**2
-    layers = max(depth for _, depth in architecture.towers) + 2
-    activations = at_once * layers * (ARRAYS_PER_LAYER * architecture.floats_per_row + attending)
-    needed = 4 * (COPIES_OF_WEIGHTS * members * size + activations + 4 * MOST_STEPS_PER_ROUND * members * rows)
-    require_memory(
-        needed,
-        f"Training {members:,} networks of {size:,} weights",
-        "Lower training.members, training.batch, network.width or inputs.window, or name fewer --targets.",
-        sum((device.memory_stats() or {}).get("bytes_limit", 0) for device in jax.local_devices()),
-    )
+    settings, members = config.training, trials * config.training.members
+    rows = settings.batch * (training.stations if settings.batch_of == "times" else 1)
+    layout = Layout.choose(members, rows, available_devices())
+    shapes = jax.eval_shape(lambda: nnx.state(build_network(config, architecture, nnx.Rngs(0)), nnx.Param))
+    size = sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(shapes))
+
+    towers = architecture.towers if isinstance(architecture, Architecture) else [("", architecture.depth)]
+    attending = sum(kind == "attention" and depth > 1 for kind, depth in towers) * architecture.window**2
+    floats, layers = floats_per_row(architecture), max(depth for _, depth in towers) + 2
+    activations = min(rows, layout.rows_at_a_time(floats)) * layers * (ARRAYS_PER_LAYER * floats + attending)
+    data = training.timeline.series.nbytes + len(training.time) * example_bytes(training.timeline)
+    weights, on_host = 4 * DEVICE_COPIES * layout.members_per_device * size, 4 * HOST_COPIES * members * size + data
+
+    what = f"Training {members:,} networks of {size:,} weights"
+    cure = "Lower training.members, training.batch, network.width or inputs.window, or name fewer --targets."
+    devices = layout.mesh.local_devices
+    if on_cpu(layout.mesh):  # the cores share one copy of the data, and each takes its members in turn
+        on_host += data + len(devices) * (weights + 4 * activations)
+    elif limit := (devices[0].memory_stats() or {}).get("bytes_limit"):
+        require_memory(data + weights + 4 * layout.members_per_device * activations, what, cure, limit)
+    require_memory(on_host, what, cure)

@@ -1,46 +1,67 @@
 """A trained ensemble of networks, and its forecasts."""
 
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int
+from flax import nnx
+from jaxtyping import Array, Float, Int
 
-from wqjax.engine.programs import FORWARD_CHUNKS, FORWARD_ROWS, Forward, apply_members
-from wqjax.engine.weights import Blueprint
-from wqjax.features.windows import Examples, Framing
-from wqjax.forecasting.training.objective import Knots
-from wqjax.models.network import Architecture, Network
+from wqjax import engine
+from wqjax.engine.devices import available_devices
+from wqjax.errors import InputError
+from wqjax.features.windows import Examples, Window
+from wqjax.forecasting.config import ForecastConfig
+from wqjax.forecasting.training.design import build_network, floats_per_row
+from wqjax.models import Architecture, Inputs, Sizes
+from wqjax.models.dropout import Rate
+from wqjax.models.heads import knots_around
 
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    architecture: Architecture
-    framing: Framing
-    weights: Float[np.ndarray, "member weight"]
+    """Members of one of wqjax's architectures, or of a user's module of some `Sizes`."""
 
-    @cached_property
-    def blueprint(self) -> Blueprint:
-        return Blueprint.of(Network(self.architecture, rng=None), self.architecture.floats_per_row)
+    architecture: Architecture | Sizes
+    window: Window
+    members: engine.Stack
 
-    def predict(self, examples: Examples) -> Float[np.ndarray, "example task lead knot"]:
-        return self.mean_of(Knots(self.framing), examples, np.arange(len(examples.time)))
+    @property
+    def weights(self) -> dict[str, np.ndarray]:
+        """All that the members have learned, by name, with a leading member axis."""
+        unlearned = self.members.structure.shapes(nnx.RngState, Rate)
+        return {name: array for name, array in self.members.arrays.items() if name not in unlearned}
 
-    def mean_of(self, forward: Forward, examples: Examples, rows: Int[np.ndarray, " row"]) -> np.ndarray:
-        """The members' mean, in pieces of one shape, so that one compiled program serves any data."""
-        piece = np.arange(FORWARD_ROWS * FORWARD_CHUNKS)
-        means = []
-        for first in range(0, len(rows), len(piece)):
-            some = examples.cut_out(rows[(first + piece).clip(max=len(rows) - 1)], self.framing.window)
-            means.append(apply_members(self.blueprint, forward, self.weights, some, piece).mean(axis=0))
-        return np.concatenate(means)[: len(rows)]
+    def predict(
+        self, examples: Examples, rows: Int[np.ndarray, " row"] | None = None
+    ) -> Float[np.ndarray, "example task lead knot"]:
+        return self.mean_of(_knots, examples, np.arange(len(examples.time)) if rows is None else rows)
+
+    def mean_of(
+        self, function: Callable[[Any, Inputs], Array], examples: Examples, rows: Int[np.ndarray, " row"]
+    ) -> np.ndarray:
+        reading: dict[str, Any] = {"cut": self.window.cut_out, "gather": self.window.inputs}
+        floats = floats_per_row(self.architecture)
+        return engine.apply(self.members, function, examples, rows, mean=True, floats_per_row=floats, **reading)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"architecture": asdict(self.architecture), "weights": self.blueprint.named(self.weights)}
+        return {"architecture": asdict(self.architecture), "weights": self.weights}
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any], framing: Framing) -> "Ensemble":
-        fields = stored["architecture"]
-        untrained = cls(Architecture(**fields | {"towers": tuple(map(tuple, fields["towers"]))}), framing, np.empty(0))
-        return replace(untrained, weights=untrained.blueprint.joined(stored["weights"]))
+    def from_dict(cls, stored: dict[str, Any], config: ForecastConfig) -> "Ensemble":
+        available_devices()  # hosts must meet before JAX starts
+        fields, weights = stored["architecture"], stored["weights"]
+        towers = {"towers": tuple(map(tuple, fields["towers"]))} if "towers" in fields else {}
+        architecture = Architecture(**fields | towers) if towers else Sizes(**fields)
+        members = engine.Stack.of([build_network(config, architecture, engine.member_rngs(0))])
+        own = cls(architecture, config.window, members).weights
+        if {n: array.shape[1:] for n, array in own.items()} != {n: array.shape[1:] for n, array in weights.items()}:
+            raise InputError(f"The saved weights do not fit {config.model}. Give the model as it was when it trained.")
+        return cls(architecture, config.window, members.updated(weights))
+
+
+def _knots(network: Any, inputs: Inputs) -> Float[Array, "batch task lead knot"]:
+    knots = network(inputs)
+    return jnp.transpose(knots if len(knots) > 1 else knots_around(knots[0]))

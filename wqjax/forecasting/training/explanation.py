@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from wqjax.baselines import Predictor
-from wqjax.engine.losses import miss
 from wqjax.features import gappy
 from wqjax.features.sources import sources_of
 from wqjax.features.training_set import TrainingSet
 from wqjax.features.windows import Examples
 from wqjax.forecasting.training.ensemble import Ensemble
-from wqjax.forecasting.training.objective import GateWeights
+from wqjax.models import SHARING, Architecture, Network
 from wqjax.models.heads import MEDIAN
+from wqjax.models.losses import miss
 
 MOST_ROWS = 1_024
 # Importance shares this many forecasts of a series among the sources, within `MOST_ROWS` and these bounds.
@@ -20,12 +20,13 @@ IMPORTANCE_FORECASTS, FEWEST_ROWS, TOO_FEW_ROWS = 40_000, 128, 20
 
 def gate_weights(predictor: Predictor, training: TrainingSet, names: list[str]) -> pd.DataFrame:
     """Each variable's mean weight on each source, over a sample of training windows; empty without gates."""
-    if not isinstance(predictor, Ensemble) or predictor.architecture.sharing not in ("gate", "gated-hidden"):
+    targets = names[: training.timeline.tasks]
+    if not isinstance(predictor, Ensemble) or not isinstance(predictor.architecture, Architecture):
+        return pd.DataFrame()
+    if not (sources := SHARING[predictor.architecture.sharing].gate_sources(targets)):
         return pd.DataFrame()
     rows = np.arange(len(training.time))[:: len(training.time) // MOST_ROWS + 1]
-    weights = predictor.mean_of(GateWeights(predictor.framing), training.examples, rows).mean(axis=0)
-    targets = names[: training.timeline.tasks]
-    sources = targets if predictor.architecture.sharing == "gate" else ["own", "shared"]
+    weights = predictor.mean_of(Network.gate_weights, training.examples, rows).mean(axis=0)
     return _by_variable_and_source(weights, targets, sources, "weight")
 
 
@@ -40,7 +41,7 @@ def permutation_importance(predictor: Predictor, training: TrainingSet, names: l
     if len(rows) < TOO_FEW_ROWS:
         return pd.DataFrame()
     examples, donors = training.examples.cut_out(rows, window), np.roll(np.arange(len(rows)), 1)
-    changes, censored = training.changes(training.examples, rows), training.censoring(rows)
+    changes, censored = training.examples.changes(rows), training.examples.censoring(rows)
 
     def error(given: Examples) -> np.ndarray:
         misses = np.abs(miss(predictor.predict(given)[..., MEDIAN], changes, censored))

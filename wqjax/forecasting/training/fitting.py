@@ -1,82 +1,34 @@
 """From settings to trained ensembles: the members, and their training in one or two stages."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Int
 
+from wqjax import engine
 from wqjax.baselines import Fit
 from wqjax.data import Variable
-from wqjax.engine.members import Member, stack_padded
-from wqjax.engine.training import Outcome, Schedule, train
-from wqjax.engine.weights import flatten
 from wqjax.errors import InputError
 from wqjax.features.training_set import TrainingSet
-from wqjax.features.windows import Examples
-from wqjax.forecasting.config import MAX_MEMBERS, ForecastConfig, TrainingSettings
+from wqjax.forecasting import plugins
+from wqjax.forecasting.config import MAX_MEMBERS, ForecastConfig
 from wqjax.forecasting.training import prior
-from wqjax.forecasting.training.design import FEWEST_STEPS_PER_ROUND, MOST_STEPS_PER_ROUND, design
+from wqjax.forecasting.training.batching import Batching
+from wqjax.forecasting.training.design import build_network, design
 from wqjax.forecasting.training.ensemble import Ensemble
-from wqjax.forecasting.training.objective import Knots, Objective
-from wqjax.models.network import Architecture, Network
-
-# Early stopping looks at a sample of validation, so that checking costs little beside training.
-STOPPING_ROWS = 2_048
+from wqjax.forecasting.training.objective import Objective
+from wqjax.forecasting.training.optimizers import OPTIMIZERS, SCHEDULES, MemberOptimizer
+from wqjax.models import LOSSES, Architecture, Sizes
+from wqjax.models.losses import Loss
 
 
 def without_rates(config: ForecastConfig) -> ForecastConfig:
-    """Configs that are equal after this train as one batch, in one compiled program."""
-    rates = config.training.model_copy(update={"learning_rate": 1, "weight_decay": 0, "dropout": 0})
-    return config.model_copy(update={"seed": 0, "training": rates})
-
-
-@dataclass(frozen=True, eq=False)
-class Course:
-    """All that the engine needs to train the members of some configs as one batch."""
-
-    untrained: Ensemble
-    objective: Objective
-    members: list[Member]
-    schedule: Schedule
-
-    @classmethod
-    def of(
-        cls,
-        configs: Sequence[ForecastConfig],
-        targets: Sequence[Variable],
-        training: TrainingSet,
-        start: Ensemble | None = None,
-    ) -> "Course":
-        settings, framing = configs[0].training, configs[0].framing
-        architecture = design(configs[0], targets, training.examples)
-        rows = _batch_units(training, training.train_rows, settings)
-        schedule, rounds = _schedule(settings, len(rows))
-        stopping = np.sort(np.random.default_rng(0).permutation(training.validation_rows)[:STOPPING_ROWS])
-        members = [
-            Member(
-                config.seed * MAX_MEMBERS + number,
-                _initial_weights(architecture, config, number, start),
-                rows,
-                stopping,
-                rounds,
-                config.training.learning_rate,
-                config.training.weight_decay,
-                config.training.dropout,
-            )
-            for config in configs
-            for number in range(settings.members)
-        ]
-        objective = Objective(framing, squared=settings.loss != "pinball", precision=settings.precision)
-        return cls(Ensemble(architecture, framing, np.empty(0)), objective, members, schedule)
-
-    def run(self, examples: Examples, folder: Path | None, label: str) -> Outcome:
-        blueprint = self.untrained.blueprint
-        return train(blueprint, self.objective, examples, self.members, self.schedule, folder=folder, label=label)
+    """Configs that are equal after this train as one batch. A user's module may compile its dropout rate in."""
+    rates = {"learning_rate": 1, "weight_decay": 0} | ({} if plugins.is_plugin(config.model) else {"dropout": 0})
+    return config.model_copy(update={"seed": 0, "training": config.training.model_copy(update=rates)})
 
 
 def fit_ensembles(
@@ -90,85 +42,92 @@ def fit_ensembles(
 
     Validation decides how long each member trains. It then trains that long again, on validation rows too.
     """
-    settings, examples, held_out = configs[0].training, training.examples, training.validation_rows
-    course = Course.of(configs, targets, training, start)
-    schedule, units = course.schedule, len(course.members[0].train_rows)
-    first = last = course.run(examples, folder and folder / "train", "Training")
+    settings, held_out = configs[0].training, training.validation_rows
+    architecture, batching = design(configs[0], targets, training.examples), Batching(training, settings)
+    units, per_round = len(batching.units(refit=False)), batching.rounds[0]
+    arguments = engine_arguments(configs, architecture, batching, start)
+    # The run folder vouches for the values and the settings. Features differ in their last bits from CPU to CPU.
+    arguments["fingerprint"] = training.origins
+    first = last = engine.fit(**arguments, checkpoints=folder and folder / "train")
     stages = {"train": first}
-    if settings.refit and len(held_out):
-        every_row = _batch_units(training, np.arange(len(training.time)), settings)
-        lengths = np.round(first.best_round * len(every_row) / units) * ~first.diverged
-        again = [
-            replace(member, train_rows=every_row, validation_rows=held_out[:0], rounds=int(length))
-            for member, length in zip(course.members, lengths, strict=True)
-        ]
-        unsplit = examples._replace(split=np.int32(0))
-        last = stages["refit"] = replace(course, members=again).run(unsplit, folder and folder / "refit", "Refitting")
+    if settings.refit and len(held_out) and not first.diverged.all():
+        rounds = np.round(first.best_step / per_round * len(batching.units(refit=True)) / units).astype(int)
+        arguments |= batching.arguments(refit=True) | {"steps": rounds * per_round * ~first.diverged}
+        arguments["hyperparameters"]["pace"] = np.float32(batching.rounds[1] / arguments["steps"].clip(1))
+        last = stages["refit"] = engine.fit(**arguments, checkpoints=folder and folder / "refit", label="Refitting")
 
     def result(numbers: Int[np.ndarray, " member"]) -> Fit | None:
         sound = numbers[~(first.diverged | last.diverged)[numbers]]
         if not len(sound):
             return None
-        chosen, final = (replace(course.untrained, weights=outcome.weights[sound]) for outcome in (first, last))
-        steps = sum(outcome.rounds_run[numbers].sum() for outcome in stages.values()) * schedule.steps_per_round
+        chosen, final = (Ensemble(architecture, configs[0].window, each.stack.take(sound)) for each in (first, last))
+        steps = sum(stage.steps_run[numbers].sum() for stage in stages.values())
         return Fit(
             final,
             chosen,
-            chosen.mean_of(Knots(chosen.framing), examples, held_out) if len(held_out) else None,
-            _history(stages, numbers, schedule.steps_per_round),
-            int(steps * schedule.batch * len(training.train_rows) / units),
+            chosen.predict(training.examples, held_out) if len(held_out) else None,
+            _history(stages, numbers),
+            int(steps * settings.batch * training.train_count / units),
         )
 
-    return [result(numbers) for numbers in np.arange(len(course.members)).reshape(len(configs), -1)]
+    return [result(numbers) for numbers in np.arange(len(first.diverged)).reshape(len(configs), -1)]
 
 
-def _initial_weights(
-    architecture: Architecture, config: ForecastConfig, number: int, start: Ensemble | None
-) -> Float[np.ndarray, " weight"]:
+def engine_arguments(
+    configs: Sequence[ForecastConfig],
+    architecture: Architecture | Sizes,
+    batching: Batching,
+    start: Ensemble | None = None,
+) -> dict[str, Any]:
+    """The keywords of `engine.fit` that train the members of all `configs` as one batch."""
+    settings, steps = configs[0].training, batching.rounds[1]
+    members = [(config, number) for config in configs for number in range(settings.members)]
+    loss = LOSSES.get(settings.loss) or Loss(plugins.find(settings.loss))
+    optimizer, schedule = _named(settings.optimizer, OPTIMIZERS), _named(settings.schedule, SCHEDULES)
+    return batching.arguments(refit=False) | {
+        "module": _untrained(members, architecture, start),
+        "loss": Objective(loss, settings.precision),
+        "gather": configs[0].window.batch,
+        "optimizer": MemberOptimizer(optimizer, schedule, steps, settings.max_gradient_norm),
+        "hyperparameters": {
+            "learning_rate": np.array([config.training.learning_rate for config, _ in members], np.float32),
+            "weight_decay": np.array([config.training.weight_decay for config, _ in members], np.float32),
+            "pace": np.float32(1),
+        },
+        "members": len(members),
+        "seed": [config.seed * MAX_MEMBERS + number for config, number in members],
+        "steps": steps,
+        "averaging": settings.averaging,
+        "root": loss.root,
+        "elementwise": settings.optimizer in OPTIMIZERS,
+        "floats_per_row": architecture.floats_per_row if isinstance(architecture, Architecture) else None,
+    }
+
+
+def _named(name: str, known: Mapping[str, Any]) -> Any:
+    return known[name] if name in known else plugins.find(name)
+
+
+def _untrained(
+    members: Sequence[tuple[ForecastConfig, int]], architecture: Architecture | Sizes, start: Ensemble | None
+) -> engine.Stack:
+    """`members` are each a config and a number among that config's members."""
+    with_dropout = any(config.training.dropout for config, _ in members)
+    stack = engine.Stack.of(
+        build_network(config, architecture, engine.member_rngs(config.seed, number), with_dropout)
+        for config, number in members
+    )
+    seeds, numbers = np.array([(config.seed, number) for config, number in members]).T
     if start is not None:
         if start.architecture != architecture:
             raise InputError("A saved model can be fine-tuned only with the network and inputs that it has.")
-        return np.asarray(start.weights[number % len(start.weights)])
-    network = Network(architecture, rng=np.random.default_rng([config.seed, number]))
-    if config.network.pretrained and prior.suits(architecture):
-        return prior.start_from_prior(network, number)
-    return flatten(network)
+        return stack.updated({name: array[numbers % len(array)] for name, array in start.weights.items()})
+    if members[0][0].network.pretrained and isinstance(architecture, Architecture) and prior.suits(architecture):
+        return prior.start_from_prior(stack, seeds + numbers)
+    return stack
 
 
-def _batch_units(training: TrainingSet, rows: np.ndarray, settings: TrainingSettings) -> Int[np.ndarray, "unit *row"]:
-    """What a batch counts: single windows, or all stations' windows at one time."""
-    if settings.batch_of == "windows":
-        return rows
-    return stack_padded(np.split(rows, np.flatnonzero(np.diff(training.time[rows])) + 1))
-
-
-def _schedule(settings: TrainingSettings, units: int) -> tuple[Schedule, int]:
-    """The schedule and the most rounds. A round is an epoch, where that is neither very short nor very long."""
-    epoch = math.ceil(units / settings.batch)
-    if settings.epochs:
-        parts = math.ceil(epoch / (4 * MOST_STEPS_PER_ROUND))
-        per_round, rounds = math.ceil(epoch / parts), settings.epochs * parts
-    else:
-        per_round = min(max(epoch, FEWEST_STEPS_PER_ROUND), MOST_STEPS_PER_ROUND, settings.steps)
-        rounds = settings.steps // per_round
-    root = settings.loss == "rmse"
-    limits = (settings.patience, settings.averaging, settings.max_gradient_norm)
-    return Schedule(settings.batch, per_round, *limits, root), rounds
-
-
-def _history(stages: dict[str, Outcome], numbers: Int[np.ndarray, " member"], steps_per_round: int) -> pd.DataFrame:
-    rows: list[dict[str, Any]] = [
-        {
-            "stage": stage,
-            "member": member,
-            "step": (done + 1) * steps_per_round,
-            "train_loss": outcome.train_loss[number, done],
-            "validation_loss": outcome.validation_loss[number, done],
-            "best": done + 1 == outcome.best_round[number],
-            "diverged": outcome.diverged[number],
-        }
-        for stage, outcome in stages.items()
-        for member, number in enumerate(numbers)
-        for done in range(outcome.rounds_run[number])
-    ]
-    return pd.DataFrame(rows)
+def _history(stages: dict[str, engine.Result], numbers: Int[np.ndarray, " member"]) -> pd.DataFrame:
+    own = {name: stage.history[stage.history["member"].isin(numbers)] for name, stage in stages.items()}
+    history = pd.concat(own, names=["stage"]).reset_index("stage").reset_index(drop=True)
+    return history.assign(member=history["member"] - numbers[0])

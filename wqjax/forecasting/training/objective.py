@@ -1,62 +1,34 @@
-"""What a forecasting network computes in a compiled step: its knots, its loss, its gates."""
+"""A forecasting network's loss on a batch."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
-from wqjax.engine.losses import miss, pinball
-from wqjax.features.windows import Examples, Framing, targets
-from wqjax.models.dropout import Noise
-from wqjax.models.heads import KNOTS, MEDIAN
-from wqjax.models.network import Network
+from wqjax.features.windows import Targets
+from wqjax.models import Inputs
+from wqjax.models.losses import Loss
 
 
 @dataclass(frozen=True)
 class Objective:
     """`precision` is that of the layers in training. Weights, the loss and forecasts stay in float32."""
 
-    framing: Framing
-    squared: bool = False
+    loss: Loss
     precision: str = "float32"
 
     def __call__(
-        self, network: Network, examples: Examples, rows: Int[Array, " batch"], noise: Noise | None
+        self, network: Any, batch: tuple[Inputs, Targets]
     ) -> tuple[Float[Array, " batch"], Float[Array, " batch"]]:
-        inputs = self.framing.inputs(examples, rows)
+        inputs, targets = batch
         if self.precision != "float32":
-            graph, state = nnx.split(network)
-            network = nnx.merge(graph, self._rounded(state))
+            graph, params, *others = nnx.split(network, nnx.Param, ...)
+            network = nnx.merge(graph, self._rounded(params), *others)
             inputs = self._rounded(inputs)._replace(guides=inputs.guides)
-        knots, wanted = network(inputs, noise), targets(examples, rows)
-        if self.squared:
-            errors = miss(knots[MEDIAN], wanted.value, wanted.censored) ** 2
-        else:
-            errors = pinball(miss(knots, wanted.value, wanted.censored), KNOTS[:, None, None, None]).mean(axis=0)
-        return (errors * wanted.weight).sum(axis=(0, 1)), wanted.weight.sum(axis=(0, 1))
+        losses = self.loss(network(inputs), targets.value, targets.censored)
+        return (losses * targets.weight).sum(axis=(0, 1)), targets.weight.sum(axis=(0, 1))
 
     def _rounded(self, tree: Any) -> Any:
         return jax.tree.map(lambda array: array.astype(self.precision), tree)
-
-
-@dataclass(frozen=True)
-class Knots:
-    framing: Framing
-
-    def __call__(
-        self, network: Network, examples: Examples, rows: Int[Array, " batch"]
-    ) -> Float[Array, "batch task lead knot"]:
-        return jnp.transpose(network(self.framing.inputs(examples, rows)))
-
-
-@dataclass(frozen=True)
-class GateWeights:
-    framing: Framing
-
-    def __call__(
-        self, network: Network, examples: Examples, rows: Int[Array, " batch"]
-    ) -> Float[Array, "batch task source"]:
-        return network.gate_weights(self.framing.inputs(examples, rows))

@@ -8,22 +8,23 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from jaxtyping import Float
+import optax
+from jaxtyping import Int
 from safetensors.numpy import load_file, save_file
 
+from wqjax import engine
 from wqjax.data.grid import DAY, HOUR, MONTH, WEEK
-from wqjax.engine.members import Member
-from wqjax.engine.training import Schedule, train
-from wqjax.engine.weights import Blueprint, flatten
 from wqjax.features.examples import Timeline, reporting
 from wqjax.features.scaling import Scaling
 from wqjax.features.seasons import Cycle
-from wqjax.features.windows import Examples, Framing
+from wqjax.features.windows import Examples, Window
 from wqjax.forecasting.training.objective import Objective
-from wqjax.models.network import Architecture, Network
+from wqjax.models import LOSSES, SHARING, Architecture, Network
 
 WEIGHTS = Path(__file__).with_name("prior.safetensors")
 WINDOW, WIDTH, TOWER, HORIZON, MEMBERS = 12, 64, ("mlp", 2), 8, 4
+# A member keeps this much of its own random weights, so that no two start alike.
+OWN_SHARE = 0.05
 # Seconds in a step, steps in a series, series, and examples drawn from them.
 SIMULATIONS = (
     (HOUR, 900, 600, 80_000),
@@ -37,19 +38,18 @@ SIMULATIONS = (
 def suits(architecture: Architecture) -> bool:
     """Whether the network contains the pre-trained one, as the path from a task's own inputs to its head."""
     sizes = (architecture.window, architecture.width, set(architecture.towers))
-    own_path = architecture.sharing in ("none", "soft", "gated-hidden")
+    own_path = SHARING[architecture.sharing].has_own_path
     return own_path and architecture.guides > 0 and sizes == (WINDOW, WIDTH, {TOWER})
 
 
-def start_from_prior(network: Network, number: int) -> Float[np.ndarray, " weight"]:
-    """The network's weights with a pre-trained member in every task. Inputs and guides new to it start at zero."""
-    blueprint = Blueprint.of(network)
-    named = blueprint.named(flatten(network)[None])
+def start_from_prior(members: engine.Stack, picks: Int[np.ndarray, " member"]) -> engine.Stack:
+    """Each member with a pre-trained one in every task. Inputs and guides new to that start near zero."""
+    arrays = {}
     for name, learned in _weights().items():
-        named[name] = np.zeros_like(named[name])
+        arrays[name] = OWN_SHARE * members.arrays[name]
         known = tuple(map(slice, (None, None, *learned.shape[2:])))
-        named[name][known] = learned[number % MEMBERS]
-    return np.asarray(blueprint.joined(named)[0])
+        arrays[name][known] += learned[picks % MEMBERS]
+    return members.updated(arrays)
 
 
 @functools.cache
@@ -57,22 +57,31 @@ def _weights() -> dict[str, np.ndarray]:
     return load_file(WEIGHTS)
 
 
-def pretrain(rounds: int = 20) -> None:
+def pretrain(steps: int = 20_000) -> None:
     random = np.random.default_rng(0)
     examples = _joined([_simulated(random, *simulation) for simulation in SIMULATIONS])
-    framing = Framing(WINDOW)
-    sizes = (WIDTH, WINDOW, framing.channels(examples), examples.summaries, examples.guides, HORIZON)
-    networks = [Network(Architecture("none", (TOWER,), *sizes), rng=random) for _ in range(MEMBERS)]
-    held_out = examples.station % 50 == 0
-    rows = np.flatnonzero(~held_out), np.flatnonzero(held_out)
-    members = [Member(seed, flatten(each), *rows, rounds, 1.5e-3, 0.05) for seed, each in enumerate(networks)]
-    blueprint, schedule = (
-        Blueprint.of(networks[0]),
-        Schedule(512, 1000, averaging=0.999, max_gradient_norm=1.0),
+    window, held_out = Window(WINDOW), examples.station % 50 == 0
+    sizes = (WIDTH, WINDOW, window.channels(examples), examples.summaries, examples.guides, HORIZON)
+    architecture = Architecture("none", (TOWER,), *sizes)
+    result = engine.fit(
+        functools.partial(Network, architecture),
+        Objective(LOSSES["pinball"]),
+        examples,
+        gather=window.batch,
+        optimizer=optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(1.5e-3, weight_decay=0.05)),
+        members=MEMBERS,
+        train_rows=~held_out,
+        validation_rows=held_out,
+        steps=steps,
+        steps_per_round=1_000,
+        batch=512,
+        averaging=0.999,
+        elementwise=True,
+        floats_per_row=architecture.floats_per_row,
+        label="Pre-training",
     )
-    outcome = train(blueprint, Objective(framing), examples, members, schedule, label="Pre-training")
-    save_file(blueprint.named(outcome.weights), WEIGHTS)
-    print(f"Wrote {WEIGHTS.name}; validation losses {outcome.best_loss.round(4)}")
+    save_file({name: np.ascontiguousarray(array) for name, array in result.stack.arrays.items()}, WEIGHTS)
+    print(f"Wrote {WEIGHTS.name}; validation losses {result.best_loss.round(4)}")
 
 
 def _simulated(random: np.random.Generator, seconds: int, steps: int, series: int, count: int) -> Examples:
