@@ -106,7 +106,7 @@ def draft(reading_log: ReadingLog) -> str:
         *(f"{key}: {_quoted(value)}" for key, value in options.items()),
         *["# time_zone: Europe/London"] * ("time_zone" not in options),
         "",
-        "# Roles: station, position, depth, time, clock, sample, variable, value, unit, sign, limit, quality, ignored...",
+        "# Roles: station, position, depth, time, clock, sample, variable, value, unit, sign, limit, quality, ignored.",
         '# A column that belongs to one other says so, as in "sign of TP".',
         *_section("columns", _column_lines(reading_log)),
         "",

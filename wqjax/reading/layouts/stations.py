@@ -25,7 +25,7 @@ _PERIOD_IN_TITLE = re.compile(
 
 
 def read_stations(layout: Layout, time: np.ndarray) -> pd.Categorical:
-    """Each row's station. Several columns of stations, or a position within one, make one name, such as `Alder / inlet`."""
+    """Each row's station. Several columns, or a position within it, make a name such as `Alder / inlet`."""
     sheet, columns = layout.sheet, layout.having("station")
     if not columns:
         name = from_preamble(sheet.preamble, "station") or _without_dates(sheet.title, time) or "station"
