@@ -3,6 +3,7 @@ import runpy
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -146,6 +147,15 @@ def test_the_network_alone_follows_scikit_learn_and_survives_saving(rivers, tmp_
     assert estimator.score(inputs[480:], index[480:]) > 0.8
     estimator.save(tmp_path)
     np.testing.assert_equal(IndexEstimator.load(tmp_path).estimate(inputs), estimator.estimate(inputs))
+
+
+def test_an_estimator_trains_and_predicts_under_x64(rivers, model):
+    inputs, index = rivers[PREDICTORS[2:]], wqjax.score(rivers)["index"]
+    usual = model.predict_table(rivers)
+    with jax.enable_x64():
+        estimator = IndexEstimator(trees=False, **QUICK).fit(inputs[:480], index[:480])
+        assert estimator.score(inputs[480:], index[480:]) > 0.8
+        pd.testing.assert_frame_equal(model.predict_table(rivers), usual, atol=1e-3)
 
 
 def test_a_single_class(rivers):
