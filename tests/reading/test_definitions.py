@@ -50,6 +50,8 @@ def test_wqx(cells, row, expected):
             ["Nitrate,0.5,1", "Nitrate,2,0"],
             [(0.5, "<"), (2, "")],
         ),
+        ("parameter,Result,TextResult", ["TP,,<0.02", "TP,0.3,"], [(0.02, "<"), (0.3, "")]),
+        ("parameter,result,mnemo", ["TP,1,Résultat < au seuil de détection", "TP,2,Valide"], [(1, "<"), (2, "")]),
         ("00300,00300_cd", ["8,A:R"], [(8, "")]),
     ],
 )

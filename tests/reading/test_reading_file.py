@@ -54,7 +54,7 @@ def test_a_refusal_is_cured_in_the_file_that_inspect_writes(tmp_path):
         ("time,DO\n2024-01-01,7\n,8\n,9\n", {"fill_down": ["time"]}, ("DO", 9)),
         ("time,TN,s,TP\n2024-01-01,1,<,0.1\n", {"columns": {"s": "sign of TP"}}, ("TP", 0.1)),
         ("time,Pb,Zn,unit\n2024-01-01,1,2,ug/L\n", {"columns": {"unit": "unit"}}, ("Zn", 2)),
-        ("time,what,a,z\n2024-01-01,DO,8,3\n", {"columns": {"a": "value"}}, ("DO", 8)),
+        ("time,what,a,zz\n2024-01-01,DO,8,3\n", {"columns": {"a": "value"}}, ("DO", 8)),
     ],
 )
 def test_cures(cells, text, cure, expected):
@@ -116,3 +116,11 @@ def test_a_saved_model_reads_new_files_as_it_read_its_own(tmp_path):
     # Lead at this level has no known unit, but the same one as before.
     lower = wqjax.load(tmp_path / "run").predict(rows.assign(DO=50, Pb=0.2))
     assert lower.loc[lower["variable"] == "Pb", "forecast"].median() == pytest.approx(0.2, rel=0.05)
+
+
+def test_an_unknown_code_that_marks_the_lowest_values_is_named(tmp_path):
+    rows = pd.DataFrame({"date": pd.date_range("2024", periods=12), "parameter": "Lead", "xqz": ["L", ""] * 6})
+    rows.assign(value=[0.1 if code else day for day, code in enumerate(rows["xqz"])]).to_csv(tmp_path / "a.csv")
+    assert '--flag "xqz:L=below"' in run("inspect", tmp_path / "a.csv").stderr
+    assert run("inspect", tmp_path / "a.csv", "--flag", "xqz:L=below", "--out", tmp_path / "b.csv").exit_code == 0
+    assert read(tmp_path / "b.csv")["censored"].tolist() == ["<", ""] * 6

@@ -73,7 +73,9 @@ def test_ordinary_extra_columns_stop_nothing():
     rows = rows.assign(
         State="ND", Klasse=["Good", "Bad"] * 12, Schaum=np.repeat(random.random(12), 2) + 0.01 * rows["DO"]
     )
-    table = read(rows.assign(Klasse=np.repeat(random.choice(["Good", "Bad"], 12), 2), daynum=rows["date"].dt.dayofyear))
+    table = read(
+        rows.assign(Klasse=np.repeat(random.choice(["Good", "Bad"], 12), 2), daynum=rows["date"].dt.day_of_year)
+    )
     assert table["variable"].value_counts().to_dict() == {"DO": 24, "Schaum": 24}
     assert (set(table["station"]), set(table["censored"])) == ({"station"}, {""})
 

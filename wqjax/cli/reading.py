@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
     if not all("=" in pair for pair in given):
         raise click.BadParameter(f"write {option.metavar}.")
-    return dict(pair.split("=", 1) for pair in given) or None
+    return dict(pair.rsplit("=", 1) for pair in given) or None
 
 
 _OPTIONS = {
@@ -34,6 +34,14 @@ _OPTIONS = {
     ),
     "units": click.option(
         "--unit", "units", multiple=True, callback=pairs, metavar="VARIABLE=UNIT", help="A variable's unit. Repeatable."
+    ),
+    "codes": click.option(
+        "--flag",
+        "codes",
+        multiple=True,
+        callback=pairs,
+        metavar="COLUMN:CODE=MEANING",
+        help="What a code in a column of flags means: below, above, rejected or kept. Repeatable.",
     ),
     "time_zone": click.option(
         "--time-zone", metavar="NAME", help="The zone of the file's clock, such as Europe/London."
@@ -69,9 +77,13 @@ class Source:
         """The flags go over the reading file, and both over whatever is `beneath`."""
         from wqjax.reading import read_observations
 
-        flags = dict(self.options)
-        variables = {name: {"unit": unit} for name, unit in (flags.pop("units") or {}).items()}
-        return read_observations(list(self.files), beneath=beneath, variables=variables, **flags, **options)
+        keys = dict(self.options)
+        keys["variables"] = {name: {"unit": unit} for name, unit in (keys.pop("units") or {}).items()}
+        keys["flags"] = {}
+        for marker, meaning in (keys.pop("codes") or {}).items():
+            column, _, code = marker.rpartition(":")
+            keys["flags"].setdefault(column, {})[code] = meaning
+        return read_observations(list(self.files), beneath=beneath, **keys, **options)
 
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:

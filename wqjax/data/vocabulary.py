@@ -115,7 +115,8 @@ _FORM_WORDS = _FORMS | {
     "calcium carbonate": "CaCO3",
 }
 _STATED_FORM = re.compile(rf"(?:(?<=[\W_])as[ _]?|(?<=g/l)[ -]+)({'|'.join(_FORM_WORDS)})(?![^\W_])|以(n|p)计")
-_FORM_IN_UNIT = re.compile(rf"(?<![a-z])([mun]?g)[ {{-]?(?!mg)({'|'.join(_FORMS)})(?:-([np]))?}}?\s?/\s?l\b")
+_FORM_IN_UNIT = re.compile(rf"(?<![a-z])([mun]?g)[ {{(-]?(?!mg)({'|'.join(_FORMS)})(?:-([np]))?[}})]?\s?/\s?l\b")
+_OWN_FORM = re.compile(r"(?<=g)[({][a-z]{1,2}[)}](?=/l)")  # as in µg(Pb)/L
 # "Nitrogen as Nitrate (NO3)" is nitrate, weighed as its nitrogen.
 _NITROGEN_AS = re.compile(r"^nitrogen,? as (nitrate|nitrite|ammonia|ammonium|total)\b( ?\(n[oh]\d\))?")
 _SERIAL_NUMBER = re.compile(r"\([^()]*s/n[^()]*\)|\(\d{4,}\)|^ch:\s?\d+\s?-")
@@ -160,8 +161,8 @@ def in_unit(indicator: str, unit: str) -> tuple[str, str]:
     entry, bare = find_indicator(indicator), unit.partition(" as ")[0]
     # Lead as Pb, or cyanide as CN, is the only way that they are reported.
     unit, form = split_form(bare if entry and not entry.forms and find_unit(bare) else unit)
-    if indicator == "DO" and unit == "%":
-        indicator = "DO-sat"
+    if indicator in ("DO", "DO-sat") and re.search("%|percent|sat", folded(unit)):
+        indicator, unit = "DO-sat", "%"
     if entry := find_indicator(indicator):
         given, usual = find_unit(unit), find_unit(entry.unit)
         if unit and given and usual and given.kind != usual.kind:
@@ -190,7 +191,7 @@ def _take_form(text: str) -> tuple[str, str]:
         return _STATED_FORM.sub(" ", text), _FORM_WORDS[found[1] or found[2]]
     if found := _FORM_IN_UNIT.search(text):
         return _FORM_IN_UNIT.sub(r"\1/l", text), _FORMS[found[3] or found[2]]
-    return text, ""
+    return _OWN_FORM.sub("", text), ""
 
 
 def _take_unit(text: str) -> tuple[str, str]:

@@ -98,7 +98,7 @@ plausible:
 # reversible: it has no lower bound in data that is often negative, as tidal flow is.
 indicators:
   DO:
-    names: "oxygen | O2 | ODO | LDO | HDO | RDO | D.O. | dissolved oxygen DO | optical DO | sauerstoff | oxygène dissous | oxígeno disuelto
+    names: "oxygen | O2 | OD | ODO | LDO | HDO | RDO | D.O. | dissolved oxygen DO | optical DO | sauerstoff | oxygène dissous | oxígeno disuelto
       | oxigênio dissolvido | zuurstof | 溶解氧 | 溶氧 | 용존산소"
     forms: {O2: 31.998}
     fits: [0, 25]
@@ -123,7 +123,7 @@ indicators:
     forms: {N: 14.007, NH4: 18.039, NH3: 17.031}
     any_fraction: true
   NO3-N:
-    names: "NO3F | nitrate | nitrate-N | nitrate nitrogen | 硝酸盐氮 | 硝态氮"
+    names: "NO3F | nitrate | nitrates | nitrate-N | nitrate nitrogen | 硝酸盐氮 | 硝态氮"
     ions: {NO3: NO3}
     fits: [0, 100]
     forms: {N: 14.007, NO3: 62.004}

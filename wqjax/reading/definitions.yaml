@@ -35,6 +35,9 @@ flags:
     column: .*(qualifiers?|qualcode|labflag)
     rejected: r|ur
     below: k
+  - format: STORET remark codes
+    column: remarks?(code)?
+    below: k
   - format: GEMStat data quality
     column: dataquality
     rejected: contamination
@@ -43,7 +46,7 @@ flags:
     rejected: rejected|invalid|bad|suspect|<-[35]>|<-4>(?!.*sbl).*
     below: >-
       <=?|≤|<\s*[a-z]{2,4}|<-4>.*sbl.*|u|uj|nd|n\.d\.|bdl|bql|bd|lt|left|lod|loq|less\s?than|not\sdetected.*
-      |\*?non.?detect(ed)?|detected\snot\squantified|未检出
+      |\*?non.?detect(ed)?|detected\snot\squantified|未检出|[^<>]*<[^<>\d]*(d[eé]tect|quanti|limit|grenz)[^<>]*
       |(\w+\s){0,2}below\s(the\s)?(\w+\s)?(detect|quanti|report|limit|lo[dq]).*
     above: >-
       >=?|≥|>\s*[a-z]{2,4}|gt|right|greater\s?than|(\w+\s){0,2}above\s(the\s)?(\w+\s)?(quanti|operat|report|limit).*

@@ -83,7 +83,7 @@ names:
     (activity|result|sample|sampling|samp|sensor|sonde|instrument|measurement|collection|start|upper|top|actual|nominal
     |vertical|corrected|c|proben|mess|entnahme|parameter|de)*
     (depth|dep|tiefe|profondeur|profondità|profundidade?|diepte|djup|dybde|syvyys|głębokość|глубина|(采样)?深度|水深|수심)
-    (height|measure|value|of|de|sample|muestreo|prélèvement|below|surface|in|m|meters?|metres?|ft|feet|cm)*
+    (height|measure|value|of|de|sample|muestreo|prélèvement|below|surface|in|m|meters?|metres?|ft|feet|cm)*|z
   other_depth: >-
     (activity|total|bottom|max|maximum|mean|water|column|station|site|lake|stream|channel|well|lower|end)+depth
     (height|measure|value|in|m|meters?|metres?|ft|feet|cm)*|depth(to|of)?(bottom|water\s?column|total|max)\w{0,2}
@@ -128,7 +128,9 @@ cells:
   below: \*?(not\sdetected|non.?detect(ed)?|present(\s<\s?ql)?)|<\s*[^\W\d][\w.\s]*|n\.?d\.?|n\.n\.|b\.?d\.?l\.?|bql|bl[do]q?|lo[dq]|below\s.*|未检出|低于检出限
   above: '>\s*[^\W\d][\w.\s]*|\*?present\s>\s?ql|tntc'
   # What gives a column away, whatever it is called.
-  sign: '[<>]=?|[≤≥]|[<>]\s*[a-z]{2,4}|nd|n\.d\.|bdl|bql|not\sdetected|\*?non.?detect(ed)?|less\sthan|below\s.*(detect|limit).*|未检出'
+  sign: >-
+    [<>]=?|[≤≥]|[<>]\s*[a-z]{2,4}|nd|n\.d\.|bdl|bql|not\sdetected|\*?non.?detect(ed)?|less\sthan|未检出
+    |below\s.*(detect|limit).*|[^<>]*<[^<>\d]*(d[eé]tect|quanti|limit|grenz)[^<>]*
   rejected: rejected|invalid|suspect
   unit: '[^\d/][^/]{0,14}/\s?(100\s?)?(m?l|d?m3|cm|kg|s)\b'
   length: m|cm|ft|feet|meters?|metres?

@@ -13,7 +13,7 @@ from wqjax.errors import InputError
 from wqjax.reading.cells.flags import KEPT, is_bound, read_flags, schemes_for
 from wqjax.reading.cells.numbers import is_number
 from wqjax.reading.containers.sheets import Sheet, cell_text, text_column
-from wqjax.reading.formats import CELLS, NAMES, name_key
+from wqjax.reading.formats import CELLS, NAMES, ROLES, name_key
 from wqjax.reading.instructions import Instructions
 from wqjax.reading.layouts.series import Namer
 
@@ -137,7 +137,7 @@ class Layout:
         """The rows for each meaning other than `kept` that a column's flags have."""
         told = self.instructions.flags.get(column.name, {})
         meanings = read_flags(column.texts.categories.tolist(), schemes_for(column.name, group), told)
-        if self.roles.get(column.name, Role("")).kind not in ("station", "sample"):
+        if column.key not in (*ROLES["station"], *ROLES["sample"]):
             known = self.reading_log.flags.setdefault(column.name, {})
             known |= {text: meaning for text, meaning in meanings.items() if known.get(text, KEPT) == KEPT}
         by_code = np.array([meanings.get(text, KEPT) for text in column.texts.categories.tolist()])

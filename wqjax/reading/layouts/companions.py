@@ -2,6 +2,8 @@
 
 import re
 
+import pandas as pd
+
 from wqjax.data.vocabulary import interpret, words
 from wqjax.reading.cells.flags import is_bound, schemes_for
 from wqjax.reading.formats import CELLS, FORMATS, ROLES, pattern
@@ -47,7 +49,14 @@ def find_units(layout: Layout) -> None:
         return
     if len(values) == 1:
         start = order.index(values[0])
-        found.sort(key=lambda each: (each not in named, set(each.units) == {"length"}, abs(order.index(each) - start)))
+        found.sort(
+            key=lambda each: (
+                each not in named,
+                set(each.units) == {"length"},
+                -len(each.units),
+                abs(order.index(each) - start),
+            )
+        )
         if not layout.beside(values[0], "unit"):
             layout.assign(found[0], "unit", values[0].name * layout.is_wide)
     elif not _by_position(layout, found, "unit") and any(not column.series.unit for column in values):
@@ -61,7 +70,7 @@ def find_units(layout: Layout) -> None:
 def find_flags(layout: Layout) -> None:
     """Columns of signs and quality flags that are not named after their values."""
     values = layout.having("value")
-    found = [column for column in layout.free if not column.is_known and _holds_flags(column)]
+    found = [column for column in layout.free if not column.is_known and _holds_flags(layout, column)]
     found += [column for column in values if column.name not in layout.told and _is_numbered_flags(column)]
     values = [column for column in values if column not in found]
     for column in found:
@@ -104,20 +113,30 @@ def _is_numbered_flags(column: Column) -> bool:
     return not column.is_known and column.is_named("flags") and _fits(column, "flags")
 
 
-def _holds_flags(column: Column) -> bool:
+def _holds_flags(layout: Layout, column: Column) -> bool:
+    if column.name in layout.instructions.flags or (not layout.is_wide and _holds_bounds(column)):
+        return True
     if column.is_named("flags") or len(schemes_for(column.name)) > 1:
         return not column.is_named("aside") and _fits(column, "flags")
     if column.is_numeric or schemes_for(column.name, "samples") or column.is_named("aside"):
         return False
     texts = column.distinct
-    if any(text in ("<", ">", "<=", ">=", "≤", "≥") or CELLS["rejected"].fullmatch(text) for text in texts):
+    if any((is_bound(text) and text != "nd") or CELLS["rejected"].fullmatch(text) for text in texts):
         return True
     # Not North Dakota among the states, nor a substance that was never found.
     return column.only("sign") and column.texts.categories.size > len(texts) and not column.is_named("label")
 
 
+def _holds_bounds(column: Column) -> bool:
+    """Whether this is the result again as text, which alone may hold `<0.02`."""
+    if not column.is_numeric or column.is_named("aside") or not isinstance(column.cells.dtype, pd.StringDtype):
+        return False
+    return (column.is_named("value") or column.mostly("[<>]")) and bool(column.cells.str.match(r"\s*[<>]").any())
+
+
 def _flag_kind(column: Column) -> str:
-    return "sign" if not column.is_numeric and any(map(is_bound, column.distinct)) else "quality"
+    has_signs = _holds_bounds(column) if column.is_numeric else any(map(is_bound, column.distinct))
+    return "sign" if has_signs else "quality"
 
 
 def _by_position(layout: Layout, companions: list[Column], kind: str) -> bool:

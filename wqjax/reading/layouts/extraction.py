@@ -17,6 +17,7 @@ from wqjax.reading.containers.sheets import HEAD_ROWS, NoTable, Sheet, cell_text
 from wqjax.reading.formats import ROLES, name_key
 from wqjax.reading.instructions import Instructions
 from wqjax.reading.layouts.columns import Layout
+from wqjax.reading.layouts.hidden_limits import refuse_hidden_limits
 from wqjax.reading.layouts.keys import find_keys
 from wqjax.reading.layouts.roles import find_roles, ignore_the_rest
 from wqjax.reading.layouts.series import Series
@@ -80,6 +81,7 @@ def _read_rows(layout: Layout) -> Readings:
     if not layout.namer.is_tidy:
         find_keys(layout, time, usable)
     found = read_values(layout, usable)
+    refuse_hidden_limits(layout, found, usable)
     ignore_the_rest(layout)
     present = ~np.isnan(found.values) | (found.signs != 0)
     counts = np.einsum("rc->r", present.view(np.int8), dtype=np.int16)

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int
 
-from wqjax.data.vocabulary import find_unit
+from wqjax.data.vocabulary import find_unit, folded
+from wqjax.reading.containers.sheets import cells_where
 from wqjax.reading.formats import CELLS, ROLES
 from wqjax.reading.layouts.columns import Column, Layout
 from wqjax.reading.layouts.series import DETAILS
 from wqjax.text import counted, some_of
 
-_KEY_ROLES = ("station", "position", "depth", "zone", *DETAILS)
+_KEY_ROLES = ("station", "position", "zone", *DETAILS)
 # Collisions are a pattern, and not a slip, from this many visits or this share of the rows.
 _MANY_VISITS, _MANY_ROWS = 3, 0.1
 _MOST_ROWS_TO_COMPARE = 20_000
@@ -21,9 +22,12 @@ _MOST_ROWS_TO_COMPARE = 20_000
 def find_keys(layout: Layout, time: np.ndarray, usable: Bool[np.ndarray, " row"]) -> None:
     """Give a role to each column that separates series, or stop where its role cannot be told."""
     _ignore_calendar(layout, time, usable)
-    rows = np.flatnonzero(usable)
-    if not _open_columns(layout) and layout.having("station"):
+    stations = layout.having("station")
+    if stations and not _open_columns(layout):
         return
+    for column in stations[:1]:  # rows without a station may be anywhere
+        usable = usable & ~cells_where(column.texts, lambda text: CELLS["missing"].fullmatch(folded(text)))
+    rows = np.flatnonzero(usable)
     moment = pd.factorize(time[rows])[0]
     _name_the_water(layout)
     while _explain_collisions(layout, rows, moment):
@@ -55,21 +59,23 @@ def _ignore_calendar(layout: Layout, time: np.ndarray, usable: Bool[np.ndarray, 
     stamps = pd.DatetimeIndex(time[rows])
     for column in unknown if len(rows) else ():
         numbers = pd.to_numeric(column.cells.iloc[rows], errors="coerce").to_numpy(float, na_value=np.nan)
-        parts = [stamps.dayofyear, stamps.month, stamps.day, stamps.hour] if len(column.some) > 1 else []
+        parts = [stamps.day_of_year, stamps.month, stamps.day, stamps.hour] if len(column.some) > 1 else []
         if any(np.mean(numbers == part) > 0.95 for part in [stamps.year, *parts]):
             layout.assign(column, "ignored", why="repeats a part of the time")
 
 
-def _groups(*codes: Int[np.ndarray, " row"]) -> Int[np.ndarray, " row"]:
-    """Number the different combinations of some codes."""
-    groups = codes[0].astype(np.int64)
+def _combined(*codes: Int[np.ndarray, " row"]) -> Int[np.ndarray, " row"]:
+    """Equal for equal combinations of some codes."""
+    combined = codes[0].astype(np.int64)
     for more in codes[1:]:
-        groups = pd.factorize(groups * (int(more.max(initial=0)) + 1) + more)[0]
-    return groups
+        if combined.max(initial=0) >= 2**31:
+            combined = pd.factorize(combined)[0]
+        combined = combined * (int(more.max(initial=0)) + 1) + more
+    return combined
 
 
 def _count(*codes: Int[np.ndarray, " row"]) -> int:
-    return len(pd.unique(_groups(*codes)))
+    return len(pd.unique(_combined(*codes)))
 
 
 def _name_the_water(layout: Layout) -> None:
@@ -95,7 +101,12 @@ class _Split:
 
 def _explain_collisions(layout: Layout, rows: Int[np.ndarray, " row"], moment: Int[np.ndarray, " row"]) -> bool:
     """Whether a column got a role by telling apart rows that share a station, time and variable."""
-    key = _groups(moment, *(column.codes[rows] for column in layout.having(*_KEY_ROLES)))
+    # The texts are needed later anyway, except of depths, which may all differ.
+    codes = [each.codes for each in layout.having("depth")] + [each.texts.codes for each in layout.having(*_KEY_ROLES)]
+    key = _combined(moment, *(each[rows] for each in codes))
+    if np.diff(np.sort(key)).all():
+        return False
+    key = pd.factorize(key)[0]
     colliding = _colliding(layout, rows, key)
     if not colliding.any():
         return False
@@ -262,7 +273,7 @@ def _levels_differ(layout: Layout, rows: Int[np.ndarray, " row"], cells: Int[np.
     """Whether the groups account for much more of some variable's ranks than chance would."""
     step = max(1, len(rows) // _MOST_ROWS_TO_COMPARE)
     rows, groups = rows[::step], cells[::step]
-    variable = _groups(0 * groups, *(column.codes[rows] for column in layout.having("variable")))
+    variable = _combined(0 * groups, *(column.codes[rows] for column in layout.having("variable")))
     for column in layout.having("value"):
         numbers = pd.to_numeric(column.cells.iloc[rows], errors="coerce").to_numpy(float, na_value=np.nan)
         table = pd.DataFrame({"variable": variable, "group": groups, "rank": numbers}).dropna()

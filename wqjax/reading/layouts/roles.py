@@ -46,7 +46,7 @@ def ignore_the_rest(layout: Layout) -> None:
     for column in (column for name, column in layout.columns.items() if name not in layout.roles):
         if column.is_empty or (column.is_known and not column.some):
             layout.assign(column, "ignored", why=NO_VALUES)
-        elif schemes_for(column.name, "samples"):
+        elif schemes_for(column.name, "samples") and column.key not in _LABEL_NAMES:
             layout.assign(column, "quality")
         elif column.is_named("other_depth"):
             layout.assign(column, "ignored", why="a depth, but not the sample's")
@@ -103,8 +103,8 @@ def _find_depths(layout: Layout) -> None:
 
 
 def _is_depth(column: Column) -> bool:
-    if column.is_named("depth"):
-        return bool(column.some)
+    if column.is_named("depth") or column.only("length"):
+        return bool(column.some) and not column.only("length")
     words = [text for text in column.some if CELLS["layer"].fullmatch(text)]
     # Letters, or only one such word, could be anything.
     is_telling = sum(len(text) > 1 and not text.startswith("mid") for text in words) > 1

@@ -12,7 +12,7 @@ from wqjax.data.reading_log import NO_VALUES
 from wqjax.data.units import SENTINELS, convert
 from wqjax.data.vocabulary import find_unit, folded, sort_key, words
 from wqjax.errors import InputError
-from wqjax.reading.cells.flags import LEFT_OUT
+from wqjax.reading.cells.flags import LEFT_OUT, schemes_for
 from wqjax.reading.cells.numbers import ABOVE, BELOW, Numbers, read_numbers
 from wqjax.reading.containers.sheets import NoTable, Sheet, cell_text, cells_where, either, spread
 from wqjax.reading.formats import CELLS, NAMES, name_key
@@ -43,12 +43,13 @@ def no_numbers(sheet: Sheet) -> NoTable:
 def read_values(layout: Layout, usable: Bool[np.ndarray, " row"]) -> Values:
     """`usable` marks the rows in which a cell that is left out is worth counting."""
     names = [column.name for column in layout.having("value", "limit", "depth")]
+    names += [column.name for column in layout.having("sign") if column.is_numeric]
     read = read_numbers(_without_told_units(layout), names, layout.instructions.decimal_mark)
     series: list[Series] = []
     columns: dict[Column, Numbers] = {}
     positions = []
     for column in sorted(layout.having("value"), key=lambda column: sort_key(column.name)):
-        numbers = _flagged(layout, column, read[column.name], usable)
+        numbers = _flagged(layout, column, read, usable)
         if layout.is_wide and not _holds_readings(layout, column, numbers):
             continue
         _count_strays(layout, column, numbers.stray & usable)
@@ -83,9 +84,16 @@ def _without_told_units(layout: Layout) -> Sheet:
     return replace(sheet, cells=sheet.cells.assign(**bare)) if bare else sheet
 
 
-def _flagged(layout: Layout, column: Column, numbers: Numbers, usable: Bool[np.ndarray, " row"]) -> Numbers:
-    """`numbers` as their flags leave them: made bounds, or left out."""
-    flags = [each for each in layout.beside(column, "sign", "quality") if not each.is_empty]
+def _flagged(layout: Layout, column: Column, read: dict[str, Numbers], usable: Bool[np.ndarray, " row"]) -> Numbers:
+    """A column's numbers as their flags leave them: made bounds, or left out."""
+    numbers, flags = read[column.name], layout.beside(column, "sign", "quality")
+    for text in (read[each.name] for each in flags if each.name in read):  # a sign with its number, as in <0.02
+        bound = text.signs != 0
+        values = np.where(bound & ~np.isnan(text.values), text.values, numbers.values)
+        numbers = Numbers(values, np.where(bound, text.signs, numbers.signs), numbers.stray)
+    # Those that say what kind of sample a row is have been applied to the row.
+    flags = [each for each in flags if not each.is_empty and not schemes_for(each.name, "samples")]
+    flags = [each for each in flags if each.name not in read or each.name in layout.instructions.flags]
     if not flags:
         return numbers
     signs, rejected, is_flagged = numbers.signs.copy(), np.zeros(len(usable), bool), np.zeros(len(usable), bool)
@@ -207,8 +215,9 @@ def _depths(
         units = [each.texts for each in layout.having("unit") if layout.roles[each.name].of == column.name]
         found, which = layout.namer.describe_rows(column.name, [("unit", texts) for texts in units[:1]])
         values = values * np.array([_metres_in(each.unit) for each in found])[which]
-        # Heights above the surface, rather than depths below it.
-        depth = np.where(np.isnan(depth), values if (values > 0).any() else np.abs(values), depth)
+        # Negative throughout, they are heights. Among depths, they are codes such as -88, or a sonde in the air.
+        values = np.where(values < -1, np.nan, values) if (values > 0).any() else np.abs(values)
+        depth = np.where(np.isnan(depth), values, depth)
         if numbers.stray.any():
             texts = [
                 text if CELLS["layer"].fullmatch(folded(text)) or not column.is_numeric else ""

@@ -49,8 +49,10 @@ def separate_depths(
         rows["span"] = _span(rows["depth"], rows["visit"])
         layered = _by_station(rows, rows["span"], "max") >= LAYERS_APART
         layered |= _by_station(rows, rows["span"], "median") >= SAME_DEPTH
-        for fixed in (_lone_levels(rows[~layered]), _fixed_levels(rows[layered])):
-            labels[fixed.index] = fixed
+        for levels_of, chosen in ((_lone_levels, rows[~layered]), (_fixed_levels, rows[layered])):
+            if len(chosen):
+                fixed = levels_of(chosen)
+                labels[fixed.index] = fixed
         profiles = rows[layered & (labels[rows.index] == "")]
         if len(profiles):
             labels[profiles.index] = _layers(profiles, row, variable)

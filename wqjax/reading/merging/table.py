@@ -66,7 +66,11 @@ def merge(parts: list[Readings], time_zone: str | None, reading_log: ReadingLog)
         sheet = np.searchsorted(first_rows, row[cells], side="right") - 1
         samples = sample[row[cells]]
         if depths:  # depths that share a series are still different samples
-            samples = samples + np.nan_to_num(depths[0][row[cells]]).view(np.uint64)
+            depth, at = pd.Series(depths[0][row[cells]]).fillna(0), moment[row[cells]]
+            differ = (
+                (depth.groupby([at, samples, variable[cells]]).transform("nunique") > 1).groupby(at).transform("any")
+            )
+            samples = samples + depth.where(differ, 0).to_numpy().view(np.uint64)
         shared = shared.assign(
             moment=moment[row[cells]], sample=samples, sheet=sheet, converted=converted[which[cells]]
         )
