@@ -6,15 +6,16 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as reference
 
+import wqjax
 from wqjax.data import Grid, Variable
-from wqjax.errors import InputError
 from wqjax.forecasting import selection
 from wqjax.forecasting.calibration.conformal import Calibration
 from wqjax.forecasting.config import SelectionSettings
 from wqjax.forecasting.prediction import Prediction
-from wqjax.forecasting.scoring.metrics import score, score_warnings
-from wqjax.forecasting.warning.limits import Limit, resolve_limits
-from wqjax.forecasting.warning.readings import Readings
+from wqjax.forecasting.scoring.comparison import paired_skill
+from wqjax.forecasting.scoring.metrics import score
+from wqjax.forecasting.scoring.warnings import score_warnings
+from wqjax.forecasting.warning.readings import Range, Readings
 from wqjax.models.heads import KNOTS
 
 RANDOM = np.random.default_rng(0)
@@ -58,9 +59,41 @@ def test_the_skill_interval_covers_the_true_skill_nine_times_in_ten():
     assert ((scores["skill_low"] < 0.5) & (scores["skill_high"] > 0.5)).mean() == pytest.approx(0.9, abs=0.06)
 
 
+@pytest.mark.parametrize(("origins", "horizon", "stations"), [(20, 4, 1), (45, 4, 5), (100, 12, 3), (12, 1, 1)])
+def test_on_random_walks_clearly_better_comes_one_time_in_twenty(origins, horizon, stations):
+    """Each forecast drifts a little from persistence, and so gains or loses by luck alone. Stations move together."""
+    random, trials = np.random.default_rng(0), 1_000
+    shocks = random.normal(size=(trials, stations, origins + horizon)) + random.normal(
+        size=(trials, 1, origins + horizon)
+    )
+    windows = np.lib.stride_tricks.sliding_window_view(shocks.cumsum(axis=-1), horizon + 1, axis=-1)
+    changes = windows[..., 1:] - windows[..., :1]
+    trial, _, origin, lead = np.indices(changes.shape).reshape(4, -1)
+    errors = abs(changes.ravel() - 1e-3 * (lead + 1))
+    skill = paired_skill(errors, abs(changes.ravel()), origin, trial, horizon)
+    assert [(skill["low"] > 0).mean(), (skill["high"] < 0).mean()] == pytest.approx([0.05, 0.05], abs=0.022)
+
+
+def test_skill_is_also_judged_against_the_best_simple_forecast():
+    days, random = pd.date_range("2022", periods=400), np.random.default_rng(0)
+    noise, weekly = random.normal(20, 1, 400), 20 + 5 * (days.day_of_week > 4) + random.normal(0, 0.3, 400)
+    table = pd.DataFrame({"time": days, "noise": noise, "weekly": weekly})
+    results = wqjax.backtest(table, model="climatology", horizon=1, test_from=days[300])
+    scores = results.metrics.set_index("variable")
+    assert scores.loc["noise", "skill_low"] > 0 >= scores.loc["noise", "skill_vs_best_low"]
+    span = int(scores.loc["noise", "best_simple"].split()[2])
+    rolling = abs(table["noise"] - table["noise"].rolling(span).median().shift())[300:].mean()
+    same_weekday = np.median([weekly[300 - 7 * back : -7 * back] for back in range(1, 8)], axis=0)
+    assert scores["best_simple_mae"].tolist() == pytest.approx([rolling, abs(weekly[300:] - same_weekday).mean()], 1e-4)
+    assert scores.loc["weekly", "best_simple"] == "median of earlier weeks"
+    assert results.metrics_by_lead["skill_vs_best"].tolist() == scores["skill_vs_best"].tolist()
+
+
 def test_warning_scores():
     breach, chance = [True, True, False, False, False], [0.9, 0.2, 0.6, 0.1, 0.0]
     table = pd.DataFrame({"variable": "x", "breach": breach, "model": chance, "persistence": 0.0, "climatology": 0.4})
+    table["tier"] = 1
+    assert score_warnings(table[~table["breach"]])["brier"].isna().all()
     model = score_warnings(table).set_index("source").loc["model"]
     assert model["brier"] == pytest.approx(reference.brier_score_loss(breach, chance))
     assert model[["hits", "misses", "false_alarms"]].tolist() == [1, 1, 1]
@@ -98,8 +131,8 @@ def test_any_level_of_a_logistic_distribution_is_exact(level):
     truth = stats.logistic(5, 2)
     forecast = prediction(truth.ppf(KNOTS), Variable("x"))
     assert forecast.quantile(level).item() == pytest.approx(truth.ppf(level), abs=1e-4)
-    assert forecast.chance_outside(0, truth.ppf(level), None).item() == pytest.approx(level, abs=1e-4)
-    assert forecast.chance_outside(0, None, truth.ppf(level)).item() == pytest.approx(1 - level, abs=1e-4)
+    chances = forecast.chances_beyond(0, Range(*truth.ppf([[level], [level]])))
+    assert chances.ravel() == pytest.approx([level, 1 - level], abs=1e-4)
 
 
 @given(st.lists(st.floats(-30, 30), min_size=7, max_size=7), st.lists(st.floats(0.001, 0.999), min_size=2))
@@ -107,23 +140,7 @@ def test_quantiles_are_ordered_and_physical(knots, levels):
     forecast = prediction(sorted(knots), Variable("pH", lower=0, upper=14))
     quantiles = [forecast.quantile(level).item() for level in sorted(levels)]
     assert [0, *quantiles, 14] == sorted([0, *quantiles, 14])
-    assert forecast.chance_outside(0, 0, 14).item() == 0
-
-
-VARIABLES = [Variable("溶解氧", "DO", "mg/L"), Variable("Ammonia", "NH3-N", "µg/L"), Variable("pH", "pH")]
-
-
-def test_limits_from_text_and_from_a_class():
-    assert resolve_limits(["do>=5", "pH>=6", "pH<=9"], VARIABLES, "river") == {0: Limit(5), 2: Limit(6, 9)}
-    oxygen, ammonia, acidity = resolve_limits(["class iii", "DO>=5.5"], VARIABLES, "river").values()
-    assert (oxygen, acidity) == (Limit(5.5), Limit(6, 9))
-    assert ammonia.upper == pytest.approx(1_000)
-
-
-@pytest.mark.parametrize("text", ["DO=5", "zinc<=1", "VI"])
-def test_bad_limits_are_refused(text):
-    with pytest.raises(InputError):
-        resolve_limits([text], VARIABLES, "river")
+    assert not forecast.chances_beyond(0, Range(np.zeros(1), np.full(1, 14.0))).any()
 
 
 def test_weights_match_the_papers_table_of_variation():

@@ -162,4 +162,4 @@ def test_every_station_of_hong_kong_is_accounted_for(shared):
     assert risks["station"].value_counts().to_dict() == dict.fromkeys(table["station"].unique(), 2)
     assert set(risks["status"]) == {"at risk", "clear", "unknown"}
     assert (risks.query("status == 'unknown'")["reason"] != "").all()
-    assert (risks.query("status == 'clear'")["p_breach"] < 0.5).all()
+    assert (risks.query("status == 'clear'")["p_any_breach"] < 0.25).all()

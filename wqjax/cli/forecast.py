@@ -13,18 +13,10 @@ if TYPE_CHECKING:
     from wqjax.forecasting.results import Results
 
 SHOWN_RISKS = 10
-SHOWN_AT_RISK = ["station", "variable", "limit", "p_breach", "time", "forecast", "reason"]
-SHOWN_SCORES = [
-    "variable",
-    "time_step",
-    "n",
-    "mae",
-    "persistence_mae",
-    "skill",
-    "skill_low",
-    "skill_high",
-    "coverage_80",
-]
+SHOWN_AT_RISK = ["station", "variable", "limit", "p_any_breach", "time", "forecast", "reason"]
+SHOWN_SCORES = ["variable", "time_step", "n", "mae", "skill", "best_simple", "skill_vs_best"]
+SHOWN_SCORES += ["skill_vs_best_low", "skill_vs_best_high", "coverage_80"]
+SKILL = "Skill on {}, as the share of error removed from persistence, and from the best simple forecast:"
 
 output_options = together(
     click.option(
@@ -32,7 +24,8 @@ output_options = together(
         "limits",
         multiple=True,
         metavar="LIMIT",
-        help='Where water should stay: "DO>=5", "6<=pH<=9" or a GB 3838 class such as III. Adds p_breach. Repeatable.',
+        help='Where water should stay: "DO>=5", "6<=pH<=9", a GB 3838 class such as III, "DOE II", or a CSV file of '
+        "limits by station. Adds p_breach. Repeatable: two on the same side of a variable are tiers.",
     ),
     click.option(
         "--limits-on",
@@ -88,13 +81,12 @@ def forecast(source: Source, out: Path, **flags: Any) -> None:
 @click.option("--refit-every", type=click.IntRange(1), metavar="N", help="Fit again every N steps.")
 @fitting_options
 def backtest(source: Source, out: Path, **flags: Any) -> None:
-    """Forecast a past period as if it were the future, and score the result against persistence."""
+    """Forecast a past period as if it were the future, and score the result against simple forecasts."""
     results = wqjax.backtest(source.read(), out=out, **given(flags))
-    echo_table(
-        "Skill over persistence on the test period (the share of its error that is removed):",
-        results.metrics.filter(SHOWN_SCORES),
-    )
-    echo_table("Warnings:", results.warning_scores)
+    echo_table(SKILL.format("the test period"), results.metrics.filter(SHOWN_SCORES))
+    echo_table("Warnings, at each lead:", results.warning_scores)
+    echo_table("Warnings of a breach at any time in the horizon:", results.horizon_scores)
+    echo_table("Of those, onsets alone, where the latest reading met the limit:", results.onset_scores)
     _echo_files(out)
 
 
@@ -115,17 +107,15 @@ def predict(run: Path, source: Source, out: Path, overwrite: bool, **flags: Any)
     """
     from wqjax.forecasting.results import Results
 
-    results = wqjax.predict(run, source.read(wqjax.load(run).reading), out=out, overwrite=overwrite, **given(flags))
+    observations = source.read(wqjax.load(run, model=flags["model"]).reading)
+    results = wqjax.predict(run, observations, out=out, overwrite=overwrite, **given(flags))
     if isinstance(results, Results):
         _echo_risks(results)
     click.echo(f"\nSee {out}" + (f" and {flags['report']}" if flags["report"] else ""))
 
 
 def _echo_outlook(results: "Results", out: Path) -> None:
-    echo_table(
-        "Skill over persistence on validation (the share of its error that is removed):",
-        results.validation.filter(SHOWN_SCORES),
-    )
+    echo_table(SKILL.format("validation"), results.validation.filter(SHOWN_SCORES))
     _echo_risks(results)
     _echo_files(out)
 

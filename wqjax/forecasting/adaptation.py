@@ -101,5 +101,5 @@ def _in_other_units(scores: pd.DataFrame, factors: dict[str, float]) -> pd.DataF
     if scores.empty:
         return scores
     factor = scores["variable"].map(factors)
-    errors = scores.filter(["mae", "rmse", "pinball", "persistence_mae", "persistence_rmse"])
+    errors = scores.filter(["mae", "rmse", "pinball", "persistence_mae", "persistence_rmse", "best_simple_mae"])
     return scores.assign(**errors.mul(factor, axis=0), mse=scores["mse"] * factor**2)

@@ -2,8 +2,8 @@
 
 import logging
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from wqjax.data import Variable
 from wqjax.engine.memory import require_memory
 from wqjax.errors import InputError
 from wqjax.features.examples import reporting
@@ -21,18 +20,19 @@ from wqjax.forecasting.forecaster import checkpoints_of, fit_model
 from wqjax.forecasting.model import Model, Problem
 from wqjax.forecasting.outlook import Part, forecast_table, tell_suspects
 from wqjax.forecasting.results import Results
-from wqjax.forecasting.scoring.evaluation import interval_counts, observations, scored_cells, warning_cells
-from wqjax.forecasting.scoring.metrics import score, score_intervals, score_warnings
+from wqjax.forecasting.scoring.evaluation import interval_counts, observations, scored_cells
+from wqjax.forecasting.scoring.metrics import score, score_intervals
+from wqjax.forecasting.scoring.warnings import warning_cells, warning_tables
 from wqjax.forecasting.static import facts_of, group_columns
 from wqjax.forecasting.steps import split_to_fit
-from wqjax.forecasting.warning.limits import Limit
+from wqjax.forecasting.warning.limits import Limit, absent_stations, limit_table
 from wqjax.settings import Settings
 from wqjax.text import some_of, time_text
 
 log = logging.getLogger("wqjax")
 
 USUAL_TEST_SHARE = 0.2
-BYTES_PER_FORECAST = 500  # with its tables and scores
+BYTES_PER_FORECAST = 600  # with its tables and scores
 
 
 class Schedule(Settings):
@@ -142,7 +142,7 @@ def time_before_last(table: pd.DataFrame, share: float) -> pd.Timestamp:
 
 
 def run_backtest(
-    folds: list[Fold], limits: Mapping[Variable, Limit], schedule: Schedule, folder: Path | None
+    folds: list[Fold], limits: Sequence[Limit], schedule: Schedule, folder: Path | None
 ) -> tuple[list[Part], Results]:
     """The last model of each time step, with its data, and the results of all."""
     steps = [fold.problem.encoder.grid.step for fold in folds]
@@ -153,12 +153,13 @@ def run_backtest(
         results.append(found)
     joined = Results.joined(results, steps)
     tell_suspects(joined.suspects)
-    return parts, joined
+    stations = sorted({station for fold in folds for station in fold.dataset.panel.stations})
+    if absent := absent_stations(limits, stations):
+        log.warning("The data has no station %s, so limits there test nothing.", some_of(absent, 8))
+    return parts, replace(joined, station_limits=limit_table(limits, stations))
 
 
-def _run_fold(
-    fold: Fold, limits: Mapping[Variable, Limit], schedule: Schedule, folder: Path | None
-) -> tuple[Model, Results]:
+def _run_fold(fold: Fold, limits: Sequence[Limit], schedule: Schedule, folder: Path | None) -> tuple[Model, Results]:
     """With `refit_every`, a new model is fitted at the first origin of each span of that many steps."""
     problem, dataset, tables, histories = fold.problem, fold.dataset, [], []
     spans = (fold.origins - fold.origins[0]) // (schedule.refit_every or len(dataset.panel.times))
@@ -172,7 +173,7 @@ def _run_fold(
         tables.append(
             (
                 forecast_table(prediction, model.config.quantiles, limits, observed=observed.values),
-                scored_cells(prediction, observed),
+                scored_cells(prediction, observed, dataset.panel),
                 warning_cells(prediction, observed, limits, problem.dataset.panel),
                 interval_counts(prediction, observed),
             )
@@ -190,7 +191,7 @@ def _run_fold(
         metrics_by_station=score(cells, ["variable", "station"], overlap),
         metrics_by_group=score_groups(cells, problem.static, overlap),
         intervals=score_intervals(intervals),
-        warning_scores=score_warnings(warnings) if len(warnings) else warnings,
+        **warning_tables(warnings),
     )
 
 

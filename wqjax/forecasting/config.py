@@ -4,6 +4,7 @@ import difflib
 import math
 from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -15,6 +16,7 @@ from wqjax.features.scaling import Method
 from wqjax.features.windows import Window
 from wqjax.forecasting import plugins
 from wqjax.forecasting.training.optimizers import OPTIMIZERS, SCHEDULES
+from wqjax.indices.objectives import Objective, names_a_file, read_objectives
 from wqjax.models.losses import LOSSES
 from wqjax.models.sharing import SHARING
 from wqjax.models.towers import TOWERS
@@ -26,6 +28,12 @@ USUAL_QUANTILES = (0.1, 0.5, 0.9)
 
 def _as_list(given: Any) -> Any:
     return [given] if isinstance(given, str | float) else given
+
+
+def _with_files_read(given: Any) -> Any:
+    """A file's limits become settings, so that a run and its model keep them whatever happens to the file."""
+    items = given if isinstance(given, list | tuple) else [given]
+    return [limit for each in items for limit in (read_objectives(Path(each)) if names_a_file(each) else [each])]
 
 
 def _known_model(name: str) -> str:
@@ -147,7 +155,7 @@ class ForecastConfig(Settings):
     targets: Names = ()
     seed: int = Field(0, ge=0)
     quantiles: Levels = USUAL_QUANTILES
-    limits: Names = ()
+    limits: Annotated[tuple[str | Objective, ...], BeforeValidator(_with_files_read)] = ()
     limits_on: Literal["readings", "means"] = "readings"
     water_body: Literal["river", "lake"] = "river"
     shrink: bool = True

@@ -9,7 +9,7 @@ from typing import Any, Self
 import pandas as pd
 
 from wqjax.baselines import BASELINES
-from wqjax.data import describe_variables
+from wqjax.data import Observations, describe_variables
 from wqjax.errors import InputError
 from wqjax.forecasting.adaptation import adapted, in_phase, with_unit_doubts, with_unstated_units
 from wqjax.forecasting.config import ForecastConfig
@@ -20,7 +20,8 @@ from wqjax.forecasting.results import without_unused_bounds
 from wqjax.forecasting.static import read_static
 from wqjax.forecasting.steps import set_aside_misdated, split_for, split_to_fit, with_towers_of
 from wqjax.forecasting.store import Fitted, load_models, save_alone
-from wqjax.forecasting.warning.limits import limits_for
+from wqjax.forecasting.warning.index import with_trained_index
+from wqjax.forecasting.warning.limits import limits_for, with_limited_index
 from wqjax.reading import read_observations
 from wqjax.text import counted
 
@@ -67,7 +68,9 @@ class Forecaster:
 
     def outlook(self, source: Any, static: StaticSource, settings: Mapping[str, Any]) -> Outlook:
         """The models in the terms of new data, with that data as they read it."""
-        table = with_unstated_units(read_observations(source, beneath=self.reading).table, self.models)
+        observations = read_observations(source, beneath=self.reading)
+        observations = replace(observations, table=with_unstated_units(observations.table, self.models))
+        table = with_trained_index(observations, targets_of(self.models))
         models = [_with_outputs(each, static, settings) for each in adapted(self.models, describe_variables(table))]
         targets, stations = targets_of(models), set(table["station"].unique())
         trained = {latest.stations[each] for _, latest in self._fitted for each in latest.station}
@@ -114,7 +117,7 @@ class Forecaster:
     def _fit(self, source: Any, static: pd.DataFrame, start: Sequence[Model]) -> Self:
         observations = read_observations(source, beneath=self.reading if start else None)
         self.reading = observations.reading_log.lasting
-        outlook = prepare_fit(observations.table, static, self.config, start)(None)
+        outlook = prepare_fit(observations, static, self.config, start)(None)
         self._fitted = list(zip(outlook.models, outlook.predictions, strict=True))
         return self
 
@@ -124,9 +127,10 @@ def station_facts(config: ForecastConfig, static: StaticSource) -> pd.DataFrame:
 
 
 def prepare_fit(
-    table: pd.DataFrame, static: pd.DataFrame, config: ForecastConfig, start: Sequence[Model]
+    observations: Observations, static: pd.DataFrame, config: ForecastConfig, start: Sequence[Model]
 ) -> Callable[[Path | None], Outlook]:
     """Refuses what cannot be fitted. The function that it returns fits, given a folder for checkpoints."""
+    table, config = with_limited_index(observations, config, targets_of(start))
     targets = targets_of(start) or roles(describe_variables(table), config)[0]
     limits_for(config, targets)
     stations = sorted(table["station"].unique())

@@ -28,6 +28,7 @@ from wqjax.forecasting.training.design import require_room
 from wqjax.forecasting.training.ensemble import Ensemble
 from wqjax.forecasting.training.explanation import gate_weights, permutation_importance
 from wqjax.forecasting.training.fitting import fit_ensembles
+from wqjax.forecasting.warning.analogues import Past
 from wqjax.forecasting.warning.doubts import doubts_at
 from wqjax.forecasting.warning.readings import Readings
 
@@ -77,6 +78,7 @@ class Model:
         validation: Scores by variable on the validation rows, from before the model had trained on them.
         history: The losses of each member and round.
         gates, importance: See `explanation`.
+        dependence: How each variable's leads erred together on validation; see `warning.paths`.
     """
 
     config: ForecastConfig
@@ -89,6 +91,7 @@ class Model:
     gates: pd.DataFrame
     importance: pd.DataFrame = field(default_factory=pd.DataFrame)
     windows_trained: int = 0
+    dependence: np.ndarray | None = None
 
     def predict(self, dataset: Dataset, origins: Int[np.ndarray, " origin"]) -> Prediction:
         """Forecast every reporting series from each of `origins`, which are steps of the dataset."""
@@ -102,7 +105,9 @@ class Model:
             rows = by_station[first : first + most]
             examples = timeline.examples(time[rows], station[rows])
             knots[rows] = self.in_own_units(self.predictor.predict(examples), examples, np.arange(len(rows)))
-        return _prediction(dataset, time, station, reporting[origin, station], knots)
+        prediction = _prediction(dataset, time, station, reporting[origin, station], knots)
+        past = Past.of(dataset.panel, time, station, timeline.tasks)
+        return replace(prediction, past=past, dependence=self.dependence)
 
     def in_own_units(self, knots: np.ndarray, examples: Examples, rows: np.ndarray) -> np.ndarray:
         anchor, scale = (each[rows, : examples.tasks, None, None] for each in (examples.anchor, examples.scale))
@@ -187,8 +192,9 @@ def _calibrated(model: Model, problem: Problem, held_out: np.ndarray | None) -> 
     forecasts = _prediction(
         problem.dataset, training.time[rows], training.station[rows], examples.weight[rows] > 0, knots
     )
-    cells = scored_cells(forecasts, observations(forecasts, problem.dataset.panel.without_extremes()))
-    return replace(model, validation=score(cells, ["variable"], encoder.horizon))
+    observed = observations(forecasts, panel := problem.dataset.panel.without_extremes())
+    validation = score(scored_cells(forecasts, observed, panel), ["variable"], encoder.horizon)
+    return replace(model, validation=validation, dependence=forecasts.dependence_in(observed))
 
 
 def _prediction(

@@ -1,7 +1,7 @@
 """Forecasts from the end of the data, with a verdict on every station and limit."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -19,8 +19,11 @@ from wqjax.forecasting.encoding import Dataset
 from wqjax.forecasting.model import Model
 from wqjax.forecasting.prediction import Prediction
 from wqjax.forecasting.results import Results
+from wqjax.forecasting.warning.chances import chance_columns
+from wqjax.forecasting.warning.classes import likely_classes
 from wqjax.forecasting.warning.doubts import MISDATED, doubts_at
-from wqjax.forecasting.warning.limits import Limit, breach_chances, likely_classes, limits_for, names_a_class
+from wqjax.forecasting.warning.index import with_doubts_of_inputs
+from wqjax.forecasting.warning.limits import Limit, absent_stations, limit_table, limits_for, names_a_class
 from wqjax.forecasting.warning.verdict import risk_table
 from wqjax.text import counted, some_of, time_text
 
@@ -59,7 +62,7 @@ class Outlook:
         return [part.model for part in self.parts]
 
     @cached_property
-    def limits(self) -> dict[Variable, Limit]:
+    def limits(self) -> list[Limit]:
         return limits_for(self.config, self.targets)
 
     @cached_property
@@ -78,7 +81,12 @@ class Outlook:
         self._tell(results)
         if names_a_class(config.limits):
             results = replace(results, classes=likely_classes(self.predictions, config, self.targets))
-        return replace(results, risks=risk_table(self.predictions, self.limits, self.stations, results.data_coverage))
+        stations = [*self.stations, *absent_stations(self.limits, self.stations)]
+        limits = limit_table(self.limits, stations)
+        if self.limits and (free := sorted(set(stations) - set(limits["station"]))):
+            log.info("No limit applies at %s: %s", counted(len(free), "station"), some_of(free, 8))
+        risks = risk_table(self.predictions, self.limits, stations, results.data_coverage)
+        return replace(results, risks=risks, station_limits=limits)
 
     def _predict(self, model: Model, dataset: Dataset) -> Prediction:
         panel, tasks, last = dataset.panel, len(dataset.targets), dataset.last_step
@@ -88,7 +96,8 @@ class Outlook:
         believed = panel.mask & ~quality.unconfirmed_extremes(panel.flags)
         running = believed[..., :tasks] & (lag < LOOK_BACK * max(panel.grid.seconds, DAY))
         prediction = model.predict(replace(dataset, present=running), np.array([last]))
-        doubts = doubts_at(panel, np.full(len(prediction.station), last), prediction.station, tasks, lag)
+        series = np.full(len(prediction.station), last), prediction.station
+        doubts = with_doubts_of_inputs(doubts_at(panel, *series, tasks, lag), panel, *series)
         doubts[np.isin(np.array(panel.stations)[prediction.station], self.misdated)] |= MISDATED
         return replace(prediction, doubts=doubts)
 
@@ -110,9 +119,9 @@ class Outlook:
 
 
 def forecast_table(
-    prediction: Prediction, quantiles: Sequence[float], limits: Mapping[Variable, Limit], **columns: np.ndarray
+    prediction: Prediction, quantiles: Sequence[float], limits: Sequence[Limit], **columns: np.ndarray
 ) -> pd.DataFrame:
-    chances = {"p_breach": breach_chances(prediction, limits)} if limits else {}
+    chances = chance_columns(prediction, limits)
     return prediction.table(quantiles, **chances, **columns, **prediction.censoring()).astype({"censored": "str"})
 
 

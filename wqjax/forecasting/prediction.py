@@ -11,14 +11,16 @@ from scipy.special import expit, logit
 
 from wqjax.data import Grid, Variable
 from wqjax.features import gappy
-from wqjax.forecasting.warning.doubts import supported
-from wqjax.forecasting.warning.readings import Readings
+from wqjax.forecasting.warning.analogues import Past
+from wqjax.forecasting.warning.paths import USUAL_DEPENDENCE, Dependence, fit_dependence, path_levels
+from wqjax.forecasting.warning.readings import Range, Readings
 from wqjax.models.heads import KNOTS
 
 LOGITS = logit(KNOTS.astype(np.float64).round(6))
 SIGNIFICANT_DIGITS = 6
 # A forecast within this share of a reporting limit only repeats the bounds that it was made from.
 NEAR_BOUND = 0.01
+EXTREME_PATHS = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,7 @@ class Prediction:
         origin: Each example's step on `grid`.
         reporting: Which series are forecast.
         recent: The readings up to the origin.
-        doubts: See `warning.doubts`.
+        doubts, past, dependence: See `warning.doubts`, `warning.analogues` and `warning.paths`.
     """
 
     grid: Grid
@@ -41,6 +43,8 @@ class Prediction:
     knots: Float[np.ndarray, "example task lead knot"]
     recent: Readings
     doubts: UInt16[np.ndarray, "example task"]
+    past: Past | None = None
+    dependence: Float[np.ndarray, "task 3"] | None = None
 
     @cached_property
     def reporting_limits(self) -> dict[int, Float[np.ndarray, "example task 1"]]:
@@ -50,11 +54,8 @@ class Prediction:
 
     def quantile(self, level: float) -> Float[np.ndarray, "example task lead"]:
         """A quantile past a reporting limit is given as that limit, since no reading tells how far past it lies."""
-        left = int(np.clip(np.searchsorted(LOGITS, logit(level)) - 1, 0, len(LOGITS) - 2))
-        share = (logit(level) - LOGITS[left]) / (LOGITS[left + 1] - LOGITS[left])
-        low, high = self.knots[..., left].astype(np.float64), self.knots[..., left + 1]
         lower, upper = np.array([variable.bounds for variable in self.variables]).T[..., None]
-        values = rounded(low + share * (high - low)).clip(lower, upper)
+        values = rounded(_at_levels(self.knots, level)).clip(lower, upper)
         for side, limit in self.reporting_limits.items():
             hidden = (values - limit) * side >= -NEAR_BOUND * np.abs(limit)
             hidden |= self._most_measured(side)[..., None] <= (1 - level if side < 0 else level)
@@ -70,41 +71,57 @@ class Prediction:
             limits = np.where(np.isnan(limits) | (median == limit), limit, limits)
         return {"censored": signs, "reporting_limit": limits}
 
-    def chance_outside(
-        self, task: int, lower: float | None, upper: float | None, on_means: bool = False
-    ) -> Float[np.ndarray, "example lead"]:
-        """The chance of a reading below `lower` or above `upper`, or with `on_means` of a step's mean there.
-
-        It is NaN where it is unknown: the series is not forecast, is in doubt, or has bounds that hide the limit.
-        """
+    def chances_beyond(self, task: int, allowed: Range) -> Float[np.ndarray, "2 example lead"]:
+        """By the knots alone, the chances of a reading below and above each example's range."""
         recent = self.recent.of_task(task)
-        if on_means or not (recent.highest > recent.lowest).any():
-            chance = self._chance_outside(task, lower, upper, 0, 0)
-        else:
-            # The forecast is of a step's mean, and its readings scatter around that as in one of the recent steps.
-            scatters = zip((recent.values - recent.lowest).T, (recent.highest - recent.values).T, strict=True)
-            chances = [self._chance_outside(task, lower, upper, *each) + 0 * each[0][:, None] for each in scatters]
-            chance = gappy.mean(np.stack(chances, axis=-1))
-        known = self.reporting[:, task].copy()
-        for end, physical in zip((lower, upper), self.variables[task].bounds, strict=True):
-            known &= end in (None, physical) or ~recent.hide(end or 0)
-        return supported(np.where(known[:, None], chance.round(4), np.nan), self.doubts[:, task])
+        ends = allowed.lower - recent.margin(allowed.lower), allowed.upper + recent.margin(allowed.upper)
+        scatters = self._scatter(task, allowed.on_means)
+        chances = np.zeros((2, *self.knots[:, task].shape[:-1]))
+        for dip, rise in scatters.transpose(2, 0, 1):
+            for side, value in enumerate((ends[0] + dip, ends[1] - rise)):
+                if not np.isnan(value).all():
+                    chances[side] += gappy.filled(np.abs(side - self._chance_below(task, value[:, None])))
+        below, above = chances / gappy.count(scatters[0]).clip(1)[:, None]
+        (least, most), lower, upper = self.variables[task].bounds, allowed.lower[:, None], allowed.upper[:, None]
+        below = np.where(lower > most, 1, self._capped(below, task, 1, lower)) * (lower > least)
+        above = np.where(upper < least, 1, self._capped(above, task, -1, upper)) * (upper < most)
+        return np.stack([below, above])
 
-    def _chance_outside(
-        self, task: int, lower: float | None, upper: float | None, dip: np.ndarray | int, rise: np.ndarray | int
-    ) -> Float[np.ndarray, "example lead"]:
-        """For readings that reach `dip` below the forecast value and `rise` above it."""
-        (least, most), recent = self.variables[task].bounds, self.recent.of_task(task)
-        chance = np.zeros(self.knots[:, task].shape[:-1])
-        if lower is not None and lower > least:
-            below = self._chance_below(task, (lower - recent.margin(lower) + dip)[:, None])
-            chance += self._capped(below, task, 1, lower) if lower <= most else 1
-        if upper is not None and upper < most:
-            above = 1 - self._chance_below(task, (upper + recent.margin(upper) - rise)[:, None])
-            chance += self._capped(above, task, -1, upper) if upper >= least else 1
-        return chance.clip(0, 1)
+    def extremes(self, task: int, on_means: bool) -> Float[np.ndarray, "2 example"]:
+        """The lowest and the highest reading to expect in the horizon: each is as likely to be passed as not."""
+        knots = self.knots[:, task]
+        lowest, highest = np.full((len(knots), 1), np.inf), np.full((len(knots), 1), -np.inf)
+        for lead, levels in enumerate(path_levels(self.dependence_of(task), knots.shape[1])[:, :EXTREME_PATHS]):
+            values = _at_levels(knots[:, lead], levels)
+            lowest, highest = np.minimum(lowest, values), np.maximum(highest, values)
+        dip, rise = gappy.filled(gappy.median(self._scatter(task, on_means)))
+        median = self.quantile(0.5)[:, task]
+        lowest = np.minimum(np.median(lowest, axis=1), median.min(axis=1)) - dip
+        highest = np.maximum(np.median(highest, axis=1), median.max(axis=1)) + rise
+        extremes = rounded(np.stack([lowest, highest])).clip(*self.variables[task].bounds)
+        for side, limit in self.reporting_limits.items():
+            hidden = ((extremes - limit[:, task, 0]) * side > 0) | self.recent.all_bounds(side)[:, task]
+            extremes = np.where(hidden, limit[:, task, 0], extremes)
+        return extremes
 
-    def _capped(self, chance: np.ndarray, task: int, side: int, end: float) -> Float[np.ndarray, "example lead"]:
+    def dependence_of(self, task: int) -> Dependence:
+        return USUAL_DEPENDENCE if self.dependence is None else self.dependence[task]
+
+    def dependence_in(self, observed: Readings) -> Float[np.ndarray, "task 3"]:
+        """How these forecasts' leads erred together. Bounds, and series that held still, do not show it."""
+        moving = np.fmax.reduce(self.recent.values, axis=-1) > np.fmin.reduce(self.recent.values, axis=-1)
+        values = observed.without((observed.censored != 0) | ~(moving & self.reporting)[..., None]).values
+        return np.stack([fit_dependence(self._chance_below(task, values[:, task])) for task in range(values.shape[1])])
+
+    def _scatter(self, task: int, on_means: bool) -> Float[np.ndarray, "2 example step"]:
+        """The forecast is of a step's mean. Its readings dip below and rise above that as in a recent step."""
+        values, _, lowest, highest = self.recent.of_task(task)
+        if on_means or not (highest > lowest).any():
+            return np.zeros((2, len(values), 1))
+        scatter = np.stack([values - lowest, highest - values])
+        return np.where(np.isnan(values).all(axis=-1, keepdims=True), 0, scatter)
+
+    def _capped(self, chance: np.ndarray, task: int, side: int, end: np.ndarray) -> Float[np.ndarray, "example lead"]:
         """A breach that takes a measured value is no likelier than a measured value."""
         if side not in self.reporting_limits:
             return chance
@@ -115,7 +132,7 @@ class Prediction:
         """The highest chance of a measured value: one in n + 1 after n bounds and nothing else."""
         return np.where(self.recent.all_bounds(side), 1 / (gappy.count(self.recent.values) + 1), 1)
 
-    def _chance_below(self, task: int, value: Float[np.ndarray, "example 1"]) -> Float[np.ndarray, "example lead"]:
+    def _chance_below(self, task: int, value: Float[np.ndarray, "example #lead"]) -> Float[np.ndarray, "example lead"]:
         knots = self.knots[:, task].astype(np.float64)
         left = ((knots < value[..., None]).sum(axis=-1) - 1).clip(0, len(LOGITS) - 2)
         low, high = (np.take_along_axis(knots, each[..., None], axis=-1)[..., 0] for each in (left, left + 1))
@@ -142,6 +159,14 @@ class Prediction:
             "origin": self.grid.times_at(self.origin[example]),
             "time": self.grid.times_at(self.origin[example] + lead + 1),
         }
+
+
+def _at_levels(knots: Float[np.ndarray, "*cell knot"], levels: float | np.ndarray) -> np.ndarray:
+    """The quantile at one level or, on a last axis, at each of several."""
+    left = np.clip(np.searchsorted(LOGITS, logit(levels)) - 1, 0, len(LOGITS) - 2)
+    share = (logit(levels) - LOGITS[left]) / (LOGITS[left + 1] - LOGITS[left])
+    low, high = knots[..., left].astype(np.float64), knots[..., left + 1]
+    return np.asarray(low + share * (high - low))
 
 
 def rounded(values: Float[np.ndarray, "*shape"], digits: int = SIGNIFICANT_DIGITS) -> Float[np.ndarray, "*shape"]:

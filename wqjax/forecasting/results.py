@@ -11,7 +11,8 @@ from wqjax.forecasting.model import Model
 from wqjax.storage.tables import Tables
 
 # Tables whose rows are about one model, and so name its `time_step` where there are several.
-BY_STEP = ("validation", "history", "gates", "importance", "metrics", "intervals", "warning_scores")
+BY_STEP: tuple[str, ...] = ("validation", "history", "gates", "importance", "metrics", "intervals", "reliability")
+BY_STEP += ("warning_scores", "horizon_scores", "onset_scores")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class Results(Tables):
     importance: pd.DataFrame
     left_out: pd.DataFrame = field(default_factory=pd.DataFrame)
     risks: pd.DataFrame = field(default_factory=pd.DataFrame)
+    station_limits: pd.DataFrame = field(default_factory=pd.DataFrame)
     classes: pd.DataFrame = field(default_factory=pd.DataFrame)
     metrics: pd.DataFrame = field(default_factory=pd.DataFrame)
     metrics_by_lead: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -34,6 +36,9 @@ class Results(Tables):
     metrics_by_group: pd.DataFrame = field(default_factory=pd.DataFrame)
     intervals: pd.DataFrame = field(default_factory=pd.DataFrame)
     warning_scores: pd.DataFrame = field(default_factory=pd.DataFrame)
+    horizon_scores: pd.DataFrame = field(default_factory=pd.DataFrame)
+    onset_scores: pd.DataFrame = field(default_factory=pd.DataFrame)
+    reliability: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @classmethod
     def of(cls, forecasts: pd.DataFrame, model: Model, dataset: Dataset, **others: pd.DataFrame) -> "Results":

@@ -1,6 +1,7 @@
 """What a forecaster keeps in the model format of `storage.models`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.encoding import Encoder
 from wqjax.forecasting.model import Model, load_predictor
 from wqjax.forecasting.prediction import Prediction
+from wqjax.forecasting.warning.analogues import Past
 from wqjax.forecasting.warning.readings import Readings
 from wqjax.storage.models import read_model, save_model_alone, write_model
 
@@ -53,6 +55,8 @@ def _to_dict(model: Model, latest: Prediction) -> dict[str, Any]:
         "calibration": vars(model.calibration),
         "tables": {name: _as_json(getattr(model, name)) for name in TABLES},
         "latest": {name: getattr(latest, name) for name in LATEST_FIELDS} | {"recent": latest.recent._asdict()},
+        "dependence": model.dependence,
+        "past": latest.past and latest.past.needed().to_dict(),
     }
 
 
@@ -75,7 +79,11 @@ def _from_dict(stored: dict[str, Any], module: Any) -> tuple[Model, Prediction]:
     tables: dict[str, Any] = {name: pd.DataFrame(**table).infer_objects() for name, table in stored["tables"].items()}
     predictor = load_predictor(stored["predictor"], config, encoder)
     model = Model(config, encoder, predictor=predictor, calibration=Calibration(**stored["calibration"]), **tables)
-    latest = stored["latest"]
+    model = replace(model, dependence=stored.get("dependence"))
+    latest = stored["latest"] | {
+        "dependence": model.dependence,
+        "past": stored.get("past") and Past.from_dict(stored["past"]),
+    }
     latest |= {"stations": tuple(latest["stations"]), "recent": Readings(**latest["recent"])}
     return model, Prediction(grid=encoder.grid, variables=encoder.targets, **latest)
 

@@ -16,14 +16,14 @@ _OBJECTIVE = re.compile(
     rf"\s*(?P<bound>{_NUMBER})(?![\d,.])(?P<unit>[^<>]*)"
 )
 _AS_TYPED = str.maketrans({"−": "-", "≤": "<=", "≥": ">="})
-FILE_COLUMNS = ["variable", "lower", "upper", "unit", "station"]
+FILE_COLUMNS = ["variable", "lower", "upper", "unit", "station", "tier"]
 
 
 @dataclass(frozen=True)
 class Objective:
     """Inclusive limits. Without a `unit`, they are in the unit that the data has for the variable.
 
-    One for a `station` takes the place there of the variable's others.
+    One for a `station` takes the place there of the variable's others. `tier` names the level of a warning.
     """
 
     variable: str
@@ -31,6 +31,7 @@ class Objective:
     upper: float | None = None
     unit: str | None = None
     station: str | None = None
+    tier: str = ""
 
     def __post_init__(self) -> None:
         ends = [end for end in (self.lower, self.upper) if end is not None]
@@ -53,7 +54,7 @@ def parse_objective(text: str) -> Objective:
 
 
 def read_objectives(path: Path) -> list[Objective]:
-    """From a CSV file with `FILE_COLUMNS`, in which a limit, the unit or the station may be left empty."""
+    """From a CSV file with `FILE_COLUMNS`, in which all but the variable and one limit may be left empty."""
     if not path.is_file():
         raise InputError(f"{path}: no such file of objectives. Check the path.")
     try:
@@ -68,16 +69,21 @@ def read_objectives(path: Path) -> list[Objective]:
         ) from None
 
 
+def names_a_file(given: object) -> bool:
+    return isinstance(given, Path) or (isinstance(given, str) and given.lower().endswith(".csv"))
+
+
 def as_objectives(given: Objectives) -> list[Objective]:
     """From objectives, their texts and CSV files of them."""
     if isinstance(given, Objective):
         return [given]
     if isinstance(given, str | Path):
-        is_file = isinstance(given, Path) or given.lower().endswith(".csv")
-        return read_objectives(Path(given)) if is_file else [parse_objective(str(given))]
+        return read_objectives(Path(given)) if names_a_file(given) else [parse_objective(str(given))]
     return [objective for item in given for objective in as_objectives(item)]
 
 
-def _from_texts(variable: str, lower: str | None, upper: str | None, unit: str, station: str = "") -> Objective:
+def _from_texts(
+    variable: str, lower: str | None, upper: str | None, unit: str, station: str = "", tier: str = ""
+) -> Objective:
     low, high = (float(end) if end else None for end in (lower, upper))
-    return Objective(variable.strip(), low, high, unit.strip() or None, station.strip() or None)
+    return Objective(variable.strip(), low, high, unit.strip() or None, station.strip() or None, tier.strip())

@@ -20,7 +20,7 @@ from wqjax.forecasting.forecaster import ConfigSource, StaticSource, prepare_fit
 from wqjax.forecasting.model import Model, targets_of
 from wqjax.forecasting.results import Results
 from wqjax.forecasting.store import load_models, save_models
-from wqjax.forecasting.warning.limits import limits_for
+from wqjax.forecasting.warning.limits import limits_for, with_limited_index
 from wqjax.jobs.folder import REPORT, Folder, Job, Writer, as_started, describe_run
 from wqjax.reading import read_observations
 from wqjax.storage.files import write_table
@@ -58,7 +58,7 @@ def forecast(
     data = [table, facts.reset_index(), *(each.history for each in earlier)]
     job = Job(out, overwrite, describe_run("forecast", chosen, data), inputs)
     chosen = as_started(chosen, job.started_with())
-    fit = prepare_fit(table, facts, chosen, earlier)
+    fit = prepare_fit(observations, facts, chosen, earlier)
 
     def work(checkpoints: Path | None) -> tuple[Results, Writer]:
         outlook = fit(checkpoints)
@@ -97,6 +97,7 @@ def backtest(
     inputs = [*observations.reading_log.inputs, config, static, chosen.inputs.static]
     job = Job(out, overwrite, describe_run("backtest", chosen, [table, facts.reset_index()], **protocol), inputs)
     chosen = as_started(chosen, job.started_with())
+    table, chosen = with_limited_index(observations, chosen)
     folds = first_folds(table, facts, chosen, None if test_from is None else cut, schedule.stride)
     limits = limits_for(chosen, targets_of([fold.problem for fold in folds]))
 

@@ -60,7 +60,9 @@ def predict(
     if estimates and (report or model or settings or static is not None):
         raise InputError(f"{run} estimates the index, which takes none of the forecasting flags.")
     observations = read_observations(source, beneath=saved.reading)
-    with writing_outputs([*observations.reading_log.inputs, static], overwrite, out=out, report=report) as drafts:
+    limits = settings.get("limits", ())
+    inputs = [*observations.reading_log.inputs, static, *(limits if isinstance(limits, list | tuple) else [limits])]
+    with writing_outputs(inputs, overwrite, out=out, report=report) as drafts:
         if estimates:
             results = table = saved.predict_table(observations)
         else:

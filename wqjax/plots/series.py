@@ -50,7 +50,8 @@ def forecast(
     first = max(0, int(panel.times.searchsorted(rows["time"].min())) - history)
     observed = observed.iloc[first:].loc[: rows["time"].max()]
 
-    limit = resolve_limits([limits] if isinstance(limits, str) else limits, variables, water_body).get(position)
+    found = resolve_limits([limits] if isinstance(limits, str) else limits, variables, water_body)
+    limit = next((each for each in found if each.variable == chosen), None)
     drawing = blank_series(chosen, limit, len(rows))
     band, readings, median, bounds = drawing.data
     band.update(x=[*rows["time"], *rows["time"][::-1]], y=[*rows["q0.9"], *rows["q0.1"][::-1]])
@@ -80,7 +81,7 @@ def blank_series(variable: Variable, limit: "Limit | None", steps: int) -> go.Fi
         go.Scatter(name="A < or > bound", mode="markers", marker={"symbol": "diamond-open", "size": 8, "color": GREY})
     )
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "line": {"color": RED, "dash": "dash", "width": 1.5}}
-    ends = [end for end in (limit.ends if limit else ()) if end is not None]
+    ends = [end for end in (limit.usual[:2] if limit else ()) if end is not None]
     shapes = [line | {"y0": end, "y1": end, "name": f"Limit, {end:g}", "showlegend": True} for end in ends]
     layout: dict[str, Any] = {"height": 250, "margin": {"t": 36, "b": 30}, "hovermode": "x unified", "shapes": shapes}
     return figure(traces, variable.name, y=_unit(variable), **layout)

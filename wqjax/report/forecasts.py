@@ -1,6 +1,6 @@
 """The reports of a forecast and of a backtest."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,6 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from wqjax import plots
-from wqjax.data import Variable
 from wqjax.forecasting.encoding import Dataset
 from wqjax.forecasting.model import Model
 from wqjax.forecasting.outlook import Part
@@ -42,9 +41,7 @@ UNVALIDATED = (
 GATES = "The network's gates mix each variable's own inputs with those of the others, in these shares."
 
 
-def write_forecast_report(
-    results: Results, parts: Sequence[Part], limits: Mapping[Variable, Limit], path: Path
-) -> None:
+def write_forecast_report(results: Results, parts: Sequence[Part], limits: Sequence[Limit], path: Path) -> None:
     results = _named_by_step(results)
     times = results.forecasts["time"]
     sections = [
@@ -57,9 +54,7 @@ def write_forecast_report(
     write_page(f"Forecast for {span}", sections, path)
 
 
-def write_backtest_report(
-    results: Results, parts: Sequence[Part], limits: Mapping[Variable, Limit], path: Path
-) -> None:
+def write_backtest_report(results: Results, parts: Sequence[Part], limits: Sequence[Limit], path: Path) -> None:
     results = _named_by_step(results)
     by_station = results.metrics_by_station.filter(["station", "variable", *SCORES]).sort_values("skill")
     leads, stations = max(part.model.encoder.horizon for part in parts), results.forecasts["station"].nunique()
@@ -97,7 +92,7 @@ def _at_step(variable: Any, step: Any) -> Any:
     return variable + " at " + step + " steps"
 
 
-def _details(results: Results, parts: Sequence[Part], limits: Mapping[Variable, Limit]) -> list[Section]:
+def _details(results: Results, parts: Sequence[Part], limits: Sequence[Limit]) -> list[Section]:
     riskiest = list(results.risks["station"]) if len(results.risks) else []
     datasets = [part.dataset for part in parts]
     drivers = _drawn(plots.importance, results.importance, IMPORTANCE) + _drawn(plots.gates, results.gates, GATES)

@@ -1,16 +1,15 @@
 """The station picker: each series' history, forecast, interval and limit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from wqjax.data import Variable
 from wqjax.forecasting.encoding import Dataset
 from wqjax.forecasting.prediction import rounded
-from wqjax.forecasting.warning.limits import Limit, by_task
+from wqjax.forecasting.warning.limits import Limit, on_tasks
 from wqjax.plots.series import blank_series, newest_forecasts
 from wqjax.report.page import PLOT_CONFIG, TEMPLATES, Block
 
@@ -20,7 +19,7 @@ USUAL_HISTORY, NUMBERS_PER_FORECAST, DIGITS = 40, 4, 4
 
 
 def station_picker(
-    forecasts: pd.DataFrame, datasets: Sequence[Dataset], limits: Mapping[Variable, Limit], first: list[str]
+    forecasts: pd.DataFrame, datasets: Sequence[Dataset], limits: Sequence[Limit], first: list[str]
 ) -> list[Block]:
     """Stations in `first` lead the list."""
     forecast = dict.fromkeys(forecasts["station"].unique())
@@ -33,7 +32,7 @@ def station_picker(
         if own.empty:
             continue
         times, drawn = _drawn_series(own, dataset, names, MOST_NUMBERS // len(datasets))
-        ahead, limit_of = own["time"].nunique(), by_task(limits, dataset.targets)
+        ahead, limit_of = own["time"].nunique(), dict(on_tasks(limits[::-1], dataset.targets))
         for (station, task), values in drawn.items():
             series[station].append({"figure": len(figures) + task, "clock": len(clocks), **values})
         figures += [

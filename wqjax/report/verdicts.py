@@ -1,10 +1,9 @@
 """What a forecast or backtest found, in plain words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
-from wqjax.data import Variable
 from wqjax.forecasting.warning.limits import Limit
 from wqjax.forecasting.warning.verdict import AT_RISK, CLEAR, MOST_NAMES, UNKNOWN, headline
 from wqjax.report.page import Block, bullets, folded, number, percent
@@ -25,10 +24,10 @@ RISK_HEADINGS = {
 PERSISTENCE = 'Persistence is the forecast "same as last time". Ranges are 90% intervals.'
 
 
-def on_limits(risks: pd.DataFrame, limits: Mapping[Variable, Limit]) -> list[Block]:
+def on_limits(risks: pd.DataFrame, limits: Sequence[Limit]) -> list[Block]:
     if not limits:
         return ['No limit was given. Add one, such as --limit "DO>=5", to see which stations may break it.']
-    breaches = {each.name: f"{_breach(limit)} {each.unit or ''}".strip() for each, limit in limits.items()}
+    breaches = {each.variable.name: f"{_breach(each)} {each.variable.unit or ''}".strip() for each in limits[::-1]}
     risks = risks.assign(limit=risks["variable"].map(breaches))
     at_risk, unknown, clear = (risks[risks["status"] == status] for status in (AT_RISK, UNKNOWN, CLEAR))
     table = risks.assign(p_breach=risks["p_breach"].map(percent, na_action="ignore")).rename(columns=RISK_HEADINGS)
@@ -61,7 +60,7 @@ def on_skill(scores: pd.DataFrame, names: Sequence[str]) -> list[Block]:
 
 
 def _breach(limit: Limit) -> str:
-    sides = zip(("below", "above"), limit.ends, strict=True)
+    sides = zip(("below", "above"), limit.usual[:2], strict=True)
     return " or ".join(f"{side} {end:g}" for side, end in sides if end is not None)
 
 

@@ -14,8 +14,19 @@ import pandas as pd
 # The start of the name of a file or folder that is still being written.
 DRAFT = ".wqjax-draft"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-TEXT_COLUMNS = ("station", "variable", "group", "source", "study", "model", "settings", "added", "without")
-TIME_COLUMNS = ("origin", "time", "likely_from", "first_reading", "last_reading")
+TEXT_COLUMNS: tuple[str, ...] = (
+    "station",
+    "variable",
+    "group",
+    "source",
+    "study",
+    "model",
+    "settings",
+    "added",
+    "without",
+)
+TEXT_COLUMNS += ("tier_name", "unit")
+TIME_COLUMNS = ("origin", "time", "likely_from", "first_reading", "last_reading", "until")
 
 
 @contextmanager

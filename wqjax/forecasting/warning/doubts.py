@@ -13,7 +13,8 @@ SILENT, MISDATED = 1 << 7, 1 << 8
 # With these the readings say nothing of the present, so not even an alarm can rest on them.
 BLINDING = quality.FLAT | SILENT | MISDATED
 MISSED_READINGS, SLOWEST_RHYTHM = 3, 3
-ALARM = 0.5
+# From the first chance of a breach a station is not clear, and from the second it is at risk.
+CLOSE_CALL, ALARM = 0.25, 0.5
 
 
 def doubts_at(

@@ -1,63 +1,74 @@
 """Decides whether each station is at risk of breaking each limit, clear, or unknown. An all-clear needs evidence."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wqjax.data import Variable, quality
+from wqjax.data import quality
 from wqjax.forecasting.prediction import Prediction, rounded
-from wqjax.forecasting.warning.doubts import ALARM, BLINDING, MISDATED, SILENT
-from wqjax.forecasting.warning.limits import Limit, by_task
+from wqjax.forecasting.warning.chances import breach_chances
+from wqjax.forecasting.warning.doubts import ALARM, BLINDING, CLOSE_CALL, MISDATED, SILENT
+from wqjax.forecasting.warning.limits import Limit, on_tasks
 from wqjax.text import counted, some_of, time_text
 
 AT_RISK, UNKNOWN, CLEAR = STATUSES = "at risk", "unknown", "clear"
 POSSIBLE = 0.1
 MOST_NAMES = 12
-COLUMNS = ["station", "variable", "limit", "status", "reason", "p_breach", "time", "forecast", "likely_from"]
-EVIDENCE = dict.fromkeys(["p_breach", "forecast", "doubts", "latest", "breaking"], "float64")
-EVIDENCE |= dict.fromkeys(["time", "likely_from"], "datetime64[us]")
+TOO_CLOSE = f"too close to call: a breach has a chance of {CLOSE_CALL:.0%} to {ALARM:.0%}"
+TIMES = ("time", "likely_from", "origin", "until")
+SHOWN: tuple[str, ...] = (
+    "p_any_breach",
+    "p_breach",
+    "time",
+    "forecast",
+    "likely_from",
+    "lowest",
+    "highest",
+    "latest",
+    "in_breach",
+)
+SHOWN += ("recent_breaches", "recent_readings", "origin", "until")
+EVIDENCE = dict.fromkeys([*SHOWN, "doubts"], "float64") | dict.fromkeys(TIMES, "datetime64[us]")
 
 
 def risk_table(
-    predictions: Sequence[Prediction],
-    limits: Mapping[Variable, Limit],
-    stations: Sequence[str],
-    coverage: pd.DataFrame,
+    predictions: Sequence[Prediction], limits: Sequence[Limit], stations: Sequence[str], coverage: pd.DataFrame
 ) -> pd.DataFrame:
     """A row for every station and limit, the gravest first. `coverage` has each series' `last_reading`."""
     if not limits:
         return pd.DataFrame()
-    tables = [verdicts(predictions, variable, limit, stations, coverage) for variable, limit in limits.items()]
-    table = pd.concat(tables, ignore_index=True).sort_values("p_breach", ascending=False, kind="stable")
-    return table.sort_values("status", key=lambda each: each.map(STATUSES.index), kind="stable", ignore_index=True)
+    table = pd.concat([verdicts(predictions, limit, stations, coverage) for limit in limits], ignore_index=True)
+    at_risk_tier = table["tier"] * (table["status"] == AT_RISK)
+    order = np.lexsort([-table["p_breach"], -table["p_any_breach"], -at_risk_tier, table["status"].map(STATUSES.index)])
+    return table.iloc[order].reset_index(drop=True)
 
 
 def verdicts(
-    predictions: Sequence[Prediction], variable: Variable, limit: Limit, stations: Sequence[str], coverage: pd.DataFrame
+    predictions: Sequence[Prediction], limit: Limit, stations: Sequence[str], coverage: pd.DataFrame
 ) -> pd.DataFrame:
-    """One limit's status at each of `stations`, and the reason wherever the chance alone does not explain it."""
-    found = [
-        _evidence(each, task, limit) for each in predictions for task in by_task({variable: limit}, each.variables)
-    ]
-    table = pd.concat(found or [pd.DataFrame(columns=list(EVIDENCE)).astype(EVIDENCE)])
-    table = table.reindex(pd.Index(list(stations), dtype="str", name="station"))
-    last = coverage[coverage["variable"] == variable.name].set_index("station")["last_reading"].reindex(table.index)
+    """One limit's status at each of `stations` that has it, and the reason unless the chance alone explains it."""
+    own = limit.table(stations).set_index("station")
+    found = [_evidence(each, task, limit) for each in predictions for task, _ in on_tasks([limit], each.variables)]
+    table = pd.concat(found or [pd.DataFrame(columns=list(EVIDENCE)).astype(EVIDENCE)]).reindex(own.index)
+    readings = coverage[coverage["variable"] == limit.variable.name].set_index("station")["last_reading"]
+    last = readings.reindex(table.index)
     doubts = table["doubts"].fillna(SILENT).to_numpy(int)
-    breaking, chance = table["breaking"].eq(True), table["p_breach"]
+    breaking, chance = table["in_breach"].eq(True), table["p_any_breach"]
 
     at_risk = (chance >= ALARM) | (breaking & (doubts & BLINDING == 0))
-    status = np.select([at_risk, chance.isna()], [AT_RISK, UNKNOWN], CLEAR)
+    status = np.select([at_risk, chance < CLOSE_CALL], [AT_RISK, CLEAR], UNKNOWN)
 
     latest = table["latest"].map("{:g}".format).astype("str")
     reasons: list[tuple[Any, Any]] = [
         (doubts & MISDATED > 0, "its latest readings are dated long after all others"),
-        (last.isna(), "the data has no usable reading of it" + " at this station" * bool(last.notna().any())),
+        (last.isna(), "the data has no usable reading of it" + " at this station" * bool(len(readings))),
         (doubts & SILENT > 0, "no usable reading since " + last.map(time_text).astype("str")),
         (doubts & quality.DROPPED > 0, "its latest reading was dropped: " + quality.reasons(doubts)),
         (doubts > 0, "its latest reading, " + latest + ", is doubtful: " + quality.reasons(doubts)),
         (chance.isna() & ~breaking, "its readings are mostly < or > bounds that do not settle the limit"),
+        (~at_risk & (chance >= CLOSE_CALL), TOO_CLOSE),
     ]
     doubt = pd.Series("", table.index, "str").case_when(reasons)
     breach = pd.Series("", table.index, "str").case_when(
@@ -66,8 +77,8 @@ def verdicts(
             (breaking & ~(chance >= ALARM), "its latest reading, " + latest + ", breaks the limit"),
         ]
     )
-    table = table.assign(variable=variable.name, limit=str(limit), status=status, reason=doubt + breach)
-    return table.reset_index()[COLUMNS]
+    evidence = table.assign(in_breach=breaking)[list(SHOWN)]
+    return own.assign(status=status, reason=doubt + breach).join(evidence).reset_index()
 
 
 def headline(risks: pd.DataFrame) -> str:
@@ -77,31 +88,47 @@ def headline(risks: pd.DataFrame) -> str:
     total, sentences = counted(len(gravest), "station"), []
     if at_risk:
         sentences.append(f"At risk of breaking a limit: {len(at_risk):,} of {total} ({some_of(at_risk, MOST_NAMES)}).")
+    graver = risks[(risks["status"] == AT_RISK) & (risks["tier"] > 1)].drop_duplicates("station")
+    for (tier, name), rows in graver.groupby(["tier", "tier_name"], sort=False):
+        names = list(rows["station"])
+        sentences.append(f"Of those, at tier {name or tier}: {len(names):,} ({some_of(names, MOST_NAMES)}).")
     if unknown:
         sentences.append(f"Unknown, so not clear: {len(unknown):,} of {total} ({some_of(unknown, MOST_NAMES)}).")
     if partly := risks["station"][(risks["status"] == UNKNOWN) & risks["station"].isin(at_risk)].nunique():
         sentences.append(f"Another limit is unknown at {partly:,} of those at risk.")
-    possible = list(gravest["station"][(gravest["status"] == CLEAR) & (gravest["p_breach"] >= POSSIBLE)])
+    possible = list(gravest["station"][(gravest["status"] == CLEAR) & (gravest["p_any_breach"] >= POSSIBLE)])
     though = f", though {len(possible):,} may break one, with a chance of {POSSIBLE:.0%} or more"
     though = f"{though} ({some_of(possible, MOST_NAMES)})" if possible else ""
     return " ".join([*sentences, f"Clear of every limit: {len(clear):,} of {total}{though}."])
 
 
 def _evidence(prediction: Prediction, task: int, limit: Limit) -> pd.DataFrame:
-    """By station: the riskiest lead, the first that is likely to break the limit, and the latest reading."""
-    chances, latest = limit.chances(prediction, task), prediction.recent.of_task(task).latest()
-    worst, likely, known = np.nan_to_num(chances).argmax(axis=1), chances >= ALARM, ~np.isnan(chances[:, 0])
-    rows, breach = np.arange(len(worst)), limit.breaches(latest)[:, 0] == 1
-    shown = np.where(limit.broken_by(latest.lowest), latest.lowest, latest.highest)
+    """By station: the whole horizon, its riskiest lead, the first that is likely to break, and the latest reading."""
+    allowed, latest = limit.at(prediction.stations).taken(prediction.station), prediction.recent.of_task(task).latest()
+    chances, any_lead = breach_chances(prediction, task, allowed)
+    worst, likely, known = np.nan_to_num(chances).argmax(axis=1), chances >= ALARM, ~np.isnan(any_lead)
+    rows, breach = np.arange(len(worst)), allowed.breaches(latest)[:, 0] == 1
+    shown = np.where(allowed.broken_by(latest.lowest), latest.lowest, latest.highest)[:, 0]
+    recently = allowed.breaches(prediction.recent.of_task(task))
+    lowest, highest = np.where(known, prediction.extremes(task, limit.on_means), np.nan)
+
+    def time_of(steps_ahead: Any) -> pd.DatetimeIndex:
+        return prediction.grid.times_at(prediction.origin + steps_ahead)
+
     columns = {
+        "p_any_breach": any_lead,
         "p_breach": chances[rows, worst],
-        "time": prediction.grid.times_at(prediction.origin + worst + 1).where(known),
+        "time": time_of(worst + 1).where(known),
         "forecast": np.where(known, prediction.quantile(0.5)[rows, task, worst], np.nan),
-        "likely_from": prediction.grid.times_at(prediction.origin + likely.argmax(axis=1) + 1).where(
-            likely.sum(axis=1) > 0
-        ),
+        "likely_from": time_of(likely.argmax(axis=1) + 1).where(likely.sum(axis=1) > 0),
+        "lowest": lowest,
+        "highest": highest,
+        "latest": rounded(np.where(breach & (not limit.on_means), shown, latest.values[:, 0])),
+        "in_breach": breach,
+        "recent_breaches": (recently == 1).sum(axis=1),
+        "recent_readings": (recently >= 0).sum(axis=1),
+        "origin": time_of(0),
+        "until": time_of(chances.shape[1]),
         "doubts": prediction.doubts[:, task],
-        "latest": rounded(np.where(breach, shown[:, 0], latest.values[:, 0])),
-        "breaking": breach,
     }
     return pd.DataFrame(columns, np.array(prediction.stations)[prediction.station])[prediction.reporting[:, task]]
