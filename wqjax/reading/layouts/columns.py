@@ -1,6 +1,7 @@
 """A sheet's columns: what the name and the cells of each suggest, and the role that it has been given."""
 
 import re
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
@@ -109,6 +110,8 @@ class Layout:
         self.columns = {str(name): Column(str(name), cells, self.namer) for name, cells in sheet.cells.items()}
         self.roles: dict[str, Role] = {}
         self.told: set[str] = set()
+        # A table may have thousands of columns, so they are indexed by kind, and by kind and owner.
+        self._index: dict[str | tuple[str, str], dict[Column, None]] = defaultdict(dict)
 
     @property
     def free(self) -> list[Column]:
@@ -116,18 +119,26 @@ class Layout:
 
     @property
     def is_wide(self) -> bool:
-        return not self.having("variable")
+        return not self._index["variable"]
 
     def assign(self, column: Column, kind: str, of: str = "", why: str = "") -> None:
+        if old := self.roles.get(column.name):
+            del self._index[old.kind][column], self._index[old.kind, old.of][column]
         self.roles[column.name] = Role(kind, of, why)
+        self._index[kind][column] = self._index[kind, of][column] = None
 
     def having(self, *kinds: str) -> list[Column]:
-        return [self.columns[name] for name, role in self.roles.items() if role.kind in kinds]
+        return [column for kind in kinds for column in self._index[kind]]
+
+    def count(self, kind: str) -> int:
+        return len(self._index[kind])
+
+    def has_role(self, column: Column, *kinds: str) -> bool:
+        return any(column in self._index[kind] for kind in kinds)
 
     def beside(self, owner: Column, *kinds: str) -> list[Column]:
         """The columns of these kinds that belong to `owner`, and then those that hold for the whole row."""
-        found = self.having(*kinds)
-        return [column for of in (owner.name, "") for column in found if self.roles[column.name].of == of]
+        return [column for of in (owner.name, "") for kind in kinds for column in self._index[kind, of]]
 
     def find(self, wanted: str) -> Column | None:
         alike = (column for name, column in self.columns.items() if folded(name) == folded(wanted))

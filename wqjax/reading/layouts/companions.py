@@ -26,9 +26,9 @@ def find_companions(layout: Layout) -> None:
     by_key |= {"".join(words(column.name)): column for column in owners}
     for column, found in stems.items():
         for kind, stem in found:
-            owner = by_key.get(stem.replace(" ", "")) or _alike(stem, [each for each in owners if each is not column])
+            owner = by_key.get(stem.replace(" ", "")) or _alike(stem, column, owners)
             if owner and owner is not column and _may_own(layout, owner, kind) and _fits(column, kind):
-                is_long_value = not layout.is_wide and owner in layout.having("value")
+                is_long_value = not layout.is_wide and layout.has_role(owner, "value")
                 layout.assign(
                     column, _flag_kind(column) if kind == "flags" else kind, "" if is_long_value else owner.name
                 )
@@ -72,7 +72,7 @@ def find_flags(layout: Layout) -> None:
     values = layout.having("value")
     found = [column for column in layout.free if not column.is_known and _holds_flags(layout, column)]
     found += [column for column in values if column.name not in layout.told and _is_numbered_flags(column)]
-    values = [column for column in values if column not in found]
+    values = [column for column in values if column not in found] if found else values
     for column in found:
         layout.assign(column, _flag_kind(column) if len(values) == 1 else "quality")
     if len(values) > 1 and not _by_position(layout, [each for each in found if _flag_kind(each) == "sign"], "sign"):
@@ -89,17 +89,18 @@ def _stems(column: Column) -> list[tuple[str, str]]:
     return [(kind, parts["stem"]) for kind, parts in found if parts]
 
 
-def _alike(stem: str, owners: list[Column]) -> Column | None:
+def _alike(stem: str, companion: Column, owners: list[Column]) -> Column | None:
     """The one column that a stem means, as `Nitrate` means `NO3-N`, or that it shortens."""
     indicator, key = interpret(stem).indicator, stem.replace(" ", "")
     found = [column for column in owners if indicator and column.series.indicator == indicator]
     found = found or [column for column in owners if len(key) > 3 and column.is_known and column.key.startswith(key)]
+    found = [column for column in found if column is not companion]
     return found[0] if len(found) == 1 else None
 
 
 def _may_own(layout: Layout, owner: Column, kind: str) -> bool:
     if owner.name in layout.roles:
-        return owner in layout.having("value", "depth")
+        return layout.has_role(owner, "value", "depth")
     return layout.is_wide and (owner.is_known or owner.is_numeric or owner.is_empty or kind == "unit")
 
 

@@ -29,14 +29,21 @@ def refuse_hidden_limits(layout: Layout, found: Values, usable: Bool[np.ndarray,
     which = np.broadcast_to(found.which if len(found.which) == 1 else found.which[rows], values.shape)
     cells = pd.DataFrame({"row": np.nonzero(measured)[0], "series": which[measured], "value": values[measured]})
     by_series = cells.groupby("series")["value"]
-    cells = cells.assign(at_floor=cells["value"] == by_series.transform("min"))[by_series.transform("nunique") > 3]
+    cells["at_floor"] = cells["value"] == by_series.transform("min")
+    has_floor = cells.groupby("series")["at_floor"].transform("sum") >= _LEAST_MARKED
+    cells = cells[has_floor & (by_series.transform("nunique") > 3)]
+    floored = {found.series[each].name: each for each in cells["series"].unique()}
     stations = [each.texts.codes[rows] for each in layout.having("station")]
-    for column in columns:
+    for column in columns if floored else ():
+        owner = layout.roles[column.name].of if column.name in layout.roles else ""
+        if owner and owner not in floored:
+            continue
+        own = cells[cells["series"] == floored[owner]] if owner else cells
         codes, texts = pd.factorize(column.cells.iloc[rows])
         # A fact about the station, such as its name, also marks the lowest values if the station has them.
         if stations and pd.Series(codes).groupby(stations).nunique().max() == 1:
             continue
-        if (code := _marking_floor(cells.assign(code=codes[cells["row"]]))) is not None:
+        if (code := _marking_floor(own.assign(code=codes[own["row"]]))) is not None:
             marker = f"{column.name}:{cell_text(texts[code])}"
             raise InputError(
                 f"{layout.sheet.at(rows[np.argmax(codes == code)])}: {column.name!r} has {cell_text(texts[code])!r} "

@@ -122,7 +122,7 @@ def _explain_collisions(layout: Layout, rows: Int[np.ndarray, " row"], moment: I
         _give_role(layout, best.column, int(rows[0]), len(rows))
         return True
     # A counter differs even where a row was exported twice.
-    samples = [split.column for split in splits if split.column in layout.free]
+    samples = [split.column for split in splits if split.column.name not in layout.roles]
     samples = [column for column in samples if not column.is_numeric or _count(column.codes) < len(column.codes)]
     if samples and not layout.having("sample"):
         layout.assign(min(samples, key=lambda column: column.is_named("detail")), "sample")
@@ -223,7 +223,7 @@ def _find_station(layout: Layout, rows: Int[np.ndarray, " row"], time: np.ndarra
     ]
     candidates = sorted(_open_columns(layout) + samples, key=lambda column: (_place_rank(column), column.is_numeric))
     for column in candidates:
-        is_value, rank = column in layout.having("value"), _place_rank(column)
+        is_value, rank = layout.has_role(column, "value"), _place_rank(column)
         if (rank > 0 and column.is_named("detail") and column not in samples) or (
             is_value and not column.mostly(r"\d+$")
         ):

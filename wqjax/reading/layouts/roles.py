@@ -34,7 +34,7 @@ def find_roles(layout: Layout) -> None:
     find_companions(layout)
     if layout.is_wide:
         # A column may be empty because all its results are non-detects, which only its flags show.
-        owners = [layout.find(role.of) for role in layout.roles.values() if role.of]
+        owners = [layout.columns.get(role.of) for role in layout.roles.values() if role.of]
         for column in layout.free + [each for each in owners if each and each.name not in layout.roles]:
             if (column.is_known or column.is_numeric) and not _is_label(layout, column):
                 layout.assign(column, "value")

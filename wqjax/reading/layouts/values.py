@@ -58,7 +58,7 @@ def read_values(layout: Layout, usable: Bool[np.ndarray, " row"]) -> Values:
         found, which = layout.namer.describe_rows(column.name, details)
         if not layout.is_wide:
             numbers = _without_non_variables(layout, numbers, found, which, usable)
-            if len(layout.having("value")) > 1:
+            if layout.count("value") > 1:
                 found = [_named_apart(each, f"{each.name}, {column.name}") for each in found]
         columns[column] = numbers
         positions.append(which + len(series))
@@ -99,7 +99,7 @@ def _flagged(layout: Layout, column: Column, read: dict[str, Numbers], usable: B
     signs, rejected, is_flagged = numbers.signs.copy(), np.zeros(len(usable), bool), np.zeros(len(usable), bool)
     for each in flags:
         role = layout.roles[each.name]
-        may_censor = role.kind == "sign" or bool(role.of) or len(layout.having("value")) == 1
+        may_censor = role.kind == "sign" or bool(role.of) or layout.count("value") == 1
         for meaning, rows in layout.rows_by_meaning(each).items():
             if meaning in LEFT_OUT:
                 _leave_out(layout, rows & numbers.present & usable & ~rejected, "cell", LEFT_OUT[meaning])
