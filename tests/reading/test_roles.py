@@ -36,9 +36,7 @@ def test_companions_go_by_meaning_or_by_position(cells):
     assert cells(text, "value censored") == [(0.2, ""), (0.05, "<")]
     text = "date,Pb,x,Zn,x\n2024-01-01,1,ug/L,0.2,mg/L\n"
     assert cells(text, "variable unit") == [("Pb", "µg/L"), ("Zn", "mg/L")]
-    assert cells(
-        "date,x,TN,pH,x,TP\n2024-01-01,<,1,7,>,2\n".replace(",pH", ",note").replace(",7,", ",ok,"), "censored"
-    ) == ["<", ">"]
+    assert cells("date,x,TN,note,x,TP\n2024-01-01,<,1,ok,>,2\n", "censored") == ["<", ">"]
 
 
 @pytest.mark.parametrize("name", ["lakeid", "Sample_ID", "Sampling position"])
@@ -70,9 +68,7 @@ def test_ordinary_extra_columns_stop_nothing():
     random = np.random.default_rng(0)
     rows = visits(["Weir", "Weir"]).rename(columns={"xqz": "Wetter"})
     rows["Wetter"] = np.repeat(random.choice(["sonnig", "Regen"], 12), 2)
-    rows = rows.assign(
-        State="ND", Klasse=["Good", "Bad"] * 12, Schaum=np.repeat(random.random(12), 2) + 0.01 * rows["DO"]
-    )
+    rows = rows.assign(State="ND", Schaum=np.repeat(random.random(12), 2) + 0.01 * rows["DO"])
     table = read(
         rows.assign(Klasse=np.repeat(random.choice(["Good", "Bad"], 12), 2), daynum=rows["date"].dt.day_of_year)
     )
