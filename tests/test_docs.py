@@ -39,9 +39,9 @@ def test_examples_run(page, cli, tmp_path, monkeypatch):
     rivers["time"] += datetime.timedelta(weeks=230)  # across the examples' --test-from
     for name in ("rivers.csv", "exports/rivers.csv"):
         rivers.to_csv(name, index=False)
-    for name, content in re.findall(r"(?s)`(\w+\.yaml)`:\n\n```yaml\n(.*?)```", text(page)):
+    for name, content in re.findall(r"(?s)`(\w+\.(?:yaml|py))`:\n\n```\w+\n(.*?)```", text(page)):
         Path(name).write_text(content)
-    names = {}
+    names = {"__name__": "example"}
     monkeypatch.setitem(TOWERS, "mean", None)  # so that the example's tower is removed afterwards
     for example in examples(page):
         if isinstance(example, str):

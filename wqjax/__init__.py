@@ -21,12 +21,13 @@ _MODULE_OF = {
     "score": "wqjax.jobs.indices",
     "simulate": "wqjax.data",
 }
-__all__ = [*_MODULE_OF, "plots"]
+_PACKAGES = ("engine", "models", "plots")
+__all__ = [*_MODULE_OF, *_PACKAGES]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plots":
-        return import_module("wqjax.plots")
+    if name in _PACKAGES:
+        return import_module(f"wqjax.{name}")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'wqjax' has no attribute {name!r}")
     return getattr(import_module(_MODULE_OF[name]), name)

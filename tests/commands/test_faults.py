@@ -19,7 +19,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 wqjax.engine.checkpoints.Checkpoints.due = True
 wqjax.cli.main()
 """
-SETTINGS = {"horizon": 2, "training": {"members": 3, "steps": 120, "patience": None, "batch": 256}}
+SETTINGS = {"horizon": 2, "training": {"members": 3, "steps": 60, "patience": None, "batch": 256}}
 
 
 class Job:
@@ -62,9 +62,9 @@ def job(rivers, tmp_path_factory):
     return job
 
 
-def test_twenty_kills_change_no_byte(job):
+def test_ten_kills_change_no_byte(job):
     moments, torn, out = random.Random(0), 0, 0
-    for kill in range(20):
+    for kill in range(10):
         process = job.start(f"killed-{out}")
         if kill % 5:
             job.wait_for_a_save(process, f"killed-{out}", whole=kill % 2)

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import chex
+import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
+from wqjax.errors import InputError
 from wqjax.models.heads import KNOTS
 
 
@@ -42,7 +43,8 @@ class Loss:
             return pinball(miss(knots, targets, censored), levels).mean(axis=0)
         median = knots[len(knots) // 2]
         losses = self.of_median(median, targets)
-        chex.assert_equal_shape([losses, targets], custom_message="A loss must be elementwise.")
+        if np.shape(losses) != targets.shape:
+            raise InputError(f"The loss gave shape {np.shape(losses)} for {targets.shape}. It must be elementwise.")
         return losses * ((targets - median) * censored >= 0)
 
 

@@ -1,6 +1,6 @@
 """From settings to trained ensembles: the members, and their training in one or two stages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from wqjax.data import Variable
 from wqjax.errors import InputError
 from wqjax.features.training_set import TrainingSet
 from wqjax.forecasting import plugins
-from wqjax.forecasting.config import MAX_MEMBERS, ForecastConfig
+from wqjax.forecasting.config import MAX_MEMBERS, ForecastConfig, TrainingSettings
 from wqjax.forecasting.training import prior
 from wqjax.forecasting.training.batching import Batching
 from wqjax.forecasting.training.design import build_network, design
@@ -23,6 +23,7 @@ from wqjax.forecasting.training.objective import Objective
 from wqjax.forecasting.training.optimizers import OPTIMIZERS, SCHEDULES, MemberOptimizer
 from wqjax.models import LOSSES, Architecture, Sizes
 from wqjax.models.losses import Loss
+from wqjax.signatures import signature
 
 
 def without_rates(config: ForecastConfig) -> ForecastConfig:
@@ -82,8 +83,9 @@ def engine_arguments(
     """The keywords of `engine.fit` that train the members of all `configs` as one batch."""
     settings, steps = configs[0].training, batching.rounds[1]
     members = [(config, number) for config in configs for number in range(settings.members)]
-    loss = LOSSES.get(settings.loss) or Loss(plugins.find(settings.loss))
-    optimizer, schedule = _named(settings.optimizer, OPTIMIZERS), _named(settings.schedule, SCHEDULES)
+    loss = LOSSES.get(settings.loss) or Loss(_own(settings, "loss", "predictions", "targets"))
+    optimizer = OPTIMIZERS.get(settings.optimizer) or _own(settings, "optimizer", "learning_rate")
+    schedule = SCHEDULES.get(settings.schedule) or _own(settings, "schedule", "steps")
     return batching.arguments(refit=False) | {
         "module": _untrained(members, architecture, start),
         "loss": Objective(loss, settings.precision),
@@ -104,8 +106,16 @@ def engine_arguments(
     }
 
 
-def _named(name: str, known: Mapping[str, Any]) -> Any:
-    return known[name] if name in known else plugins.find(name)
+def _own(settings: TrainingSettings, key: str, *arguments: str) -> Any:
+    """The user's function that a setting names, which must take `arguments`."""
+    function = plugins.find(getattr(settings, key))
+    takes = signature(function)
+    try:
+        takes.bind(*arguments, **({"weight_decay": 0} if "weight_decay" in takes.parameters else {}))
+    except TypeError:
+        wanted = f"training.{key} must take ({', '.join(arguments)})"
+        raise InputError(f"{wanted}, and {getattr(settings, key)} takes ({', '.join(takes.parameters)}).") from None
+    return function
 
 
 def _untrained(
