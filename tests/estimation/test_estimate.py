@@ -205,3 +205,13 @@ def test_the_benchmark_runs(rivers):
     rows = pd.DataFrame(benchmark["throughput"](rivers, predicted=500, network=QUICK))
     assert rows.groupby("peer")["case"].nunique().to_dict() == {"random-forest": 4, "xgboost": 4}
     assert rows[["RMSE", "peer_RMSE"]].max(axis=None) < half_the_spread
+
+
+def test_checkpoints_of_other_targets_are_refused_and_their_neighbours_kept(tmp_path):
+    (tmp_path / "2020").mkdir()
+    inputs = np.random.default_rng(0).normal(size=(40, 2))
+    estimator = wqjax.IndexEstimator(trees=False, folds=2, width=4, depth=1, steps=1)
+    estimator.fit(inputs, 50 + inputs[:, 0], checkpoints=tmp_path)
+    with pytest.raises(wqjax.InputError, match="with other data"):
+        estimator.fit(inputs, 50 + inputs[:, 1], checkpoints=tmp_path)
+    assert (tmp_path / "2020").is_dir()
