@@ -11,14 +11,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wqjax.data import Panel
 from wqjax.features import gappy
-from wqjax.forecasting.warning.doubts import ALARM
 from wqjax.forecasting.warning.readings import Range, Readings
 
 PAST_STEPS, HALF_LIFE, FEWEST_READINGS = 200, 100, 12
 # The past starts to count where two readings are equal with the first chance, and counts fully from the second.
 PILED = (0.15, 0.25)
 # The model's chance counts for this many analogues.
-MODEL_EVIDENCE = 1
+MODEL_EVIDENCE = 1.5
+# A value that fewer than this share of the readings have is no pile.
+RARE = 0.05
 BLOCK_SERIES = 10_000
 
 
@@ -59,6 +60,7 @@ class Past(NamedTuple):
     def corrected(
         self,
         chances: Float[np.ndarray, "example lead+1"],
+        median: Float[np.ndarray, "example lead"],
         task: int,
         allowed: Range,
         counted: Bool[np.ndarray, "example lead"],
@@ -71,39 +73,56 @@ class Past(NamedTuple):
             weight = np.interp(_chance_of_a_tie(_piles(window)), PILED, (0, 1))
             piled = weight > 0
             rows, window = rows[piled], Readings(*(each[piled] for each in window))
-            shifts = _shifts(chances[rows], _piles(window), allowed.taken(rows).breaches(window), counted[rows])
-            chances[rows] += weight[piled, None] * shifts
+            own = allowed.taken(rows)
+            hits, trials = _outcomes(window, own, counted[rows])
+            weight = weight[piled, None] * (1 - _foreseen(median[rows], window, own, counted[rows]))
+            chances[rows] += weight * (hits - trials * chances[rows]) / (trials + MODEL_EVIDENCE)
         return chances
 
 
-def _shifts(chances: np.ndarray, piles: np.ndarray, breaches: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    horizon, broke = counted.shape[1], breaches == 1
-    last = np.where(np.isnan(piles), 0, np.arange(PAST_STEPS)).max(axis=1, keepdims=True)
+def _outcomes(
+    window: Readings, allowed: Range, counted: Bool[np.ndarray, "row lead"]
+) -> Float[np.ndarray, "2 row lead+1"]:
+    """How many analogues were followed by a breach, and how many by a reading. Older ones count less."""
+    horizon, breaches, age = counted.shape[1], allowed.breaches(window), np.arange(PAST_STEPS, dtype=np.float32)[::-1]
+    weights = _like_last(window, allowed, breaches == 1) * 0.5 ** (age / HALF_LIFE)
+    counts = []
+    for marks in (breaches == 1, ~np.isnan(breaches)):
+        ahead = sliding_window_view(np.pad(marks[:, 1:], [(0, 0), (0, horizon)]).astype(np.float32), horizon, axis=1)
+        at_any_lead = (np.einsum("rl,rsl->rs", counted, ahead) > 0) & (age >= horizon)
+        counts.append(np.column_stack([np.einsum("rs,rsl->rl", weights, ahead), (weights * at_any_lead).sum(axis=1)]))
+    return np.stack(counts)
 
-    def like_last(states: np.ndarray) -> np.ndarray:
-        return np.asarray(states == np.take_along_axis(states, last, axis=1))
 
-    in_breach = np.take_along_axis(broke, last, axis=1)
-    # Where only one pile meets the limit, as with zeros, all breaches are alike: lone ones, or those of a run.
-    one_pile = _chance_of_a_tie(np.where(broke, np.nan, piles))[:, None] == 1
-    alike = np.where(in_breach & one_pile, broke & like_last(np.roll(broke, 1, axis=1)), like_last(piles))
-    weights = alike * 0.5 ** (np.arange(PAST_STEPS, dtype=np.float32)[::-1] / HALF_LIFE)
+def _like_last(window: Readings, allowed: Range, broke: Bool[np.ndarray, "row step"]) -> Bool[np.ndarray, "row step"]:
+    """Readings equal to the last. If that is rare: those that are near it, for its distance from the limit."""
+    values = window.values
+    last = np.where(np.isnan(values), 0, np.arange(PAST_STEPS)).max(axis=1, keepdims=True)
 
-    def following(marks: np.ndarray) -> Float[np.ndarray, "row step lead"]:
-        return sliding_window_view(np.pad(marks[:, 1:], [(0, 0), (0, horizon)]).astype(np.float32), horizon, axis=1)
+    def at_last(states: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(states, last, axis=1)
 
-    ahead = following(broke), following(~np.isnan(breaches))
-    whole = weights * (np.arange(PAST_STEPS) + horizon < PAST_STEPS)
-    hits, trials = (
-        np.column_stack(
-            [np.einsum("rs,rsl->rl", weights, each), (whole * (np.einsum("rl,rsl->rs", counted, each) > 0)).sum(axis=1)]
-        )
-        for each in ahead
-    )
-    # A model that expects an onset knows more than the last reading does, such as the season or the rain.
-    by_lead = np.interp(chances[:, :-1], (ALARM, 0.75), (0, 1)) * ~in_breach
-    foreseen = np.column_stack([by_lead, (by_lead * counted).max(axis=1)])
-    return np.asarray((1 - foreseen) * (hits - trials * chances) / (trials + MODEL_EVIDENCE))
+    equal = (piles := _piles(window)) == at_last(piles)
+    # A lone breach says little about one that has lasted.
+    broke_before = np.roll(broke, 1, axis=1)
+    near = np.abs(values - at_last(values)) <= np.abs(allowed.excess(at_last(values))) * 0.75
+    near &= (broke == at_last(broke)) & (broke_before == at_last(broke_before))
+    return np.where((equal.sum(axis=1) < RARE * gappy.count(values))[:, None], near, equal)
+
+
+def _foreseen(
+    median: Float[np.ndarray, "row lead"], window: Readings, allowed: Range, counted: Bool[np.ndarray, "row lead"]
+) -> Float[np.ndarray, "row lead+1"]:
+    """From 0 to 1: whether the model forecasts an onset as large as the usual breach.
+
+    If so, it knows more than the last reading does, such as the season or the rain.
+    """
+    excess = allowed.excess(window.values)
+    usual = gappy.median(np.where(excess > 0, excess, np.nan))[:, None]
+    sound = allowed.excess(Readings(*(each[:, ::-1] for each in window)).latest().values) <= 0
+    size = np.where(np.isnan(usual), allowed.excess(median) > 0, allowed.excess(median) / usual)
+    by_lead = np.interp(gappy.filled(size), (0.5, 1), (0, 1)) * sound
+    return np.column_stack([by_lead, (by_lead * counted).max(axis=1)])
 
 
 def _piles(readings: Readings) -> Float[np.ndarray, "row step"]:

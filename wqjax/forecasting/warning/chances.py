@@ -11,6 +11,7 @@ from wqjax.forecasting.warning.doubts import supported
 from wqjax.forecasting.warning.limits import Limit, on_tasks
 from wqjax.forecasting.warning.paths import chance_of_any
 from wqjax.forecasting.warning.readings import Range
+from wqjax.models.heads import MEDIAN
 
 DECIMALS = 4
 
@@ -31,7 +32,7 @@ def breach_chances(
     any_lead = chance_of_any(below * counted, above * counted, prediction.dependence_of(task))
     chances = np.column_stack([(below + above).clip(max=1), any_lead])
     if prediction.past is not None:
-        chances = prediction.past.corrected(chances, task, allowed, counted)
+        chances = prediction.past.corrected(chances, prediction.knots[:, task, :, MEDIAN], task, allowed, counted)
     singles = chances[:, :-1] * counted
     chances[:, -1] = chances[:, -1].clip(singles.max(axis=1), singles.sum(axis=1))
 

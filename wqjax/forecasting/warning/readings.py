@@ -96,8 +96,12 @@ class Range(NamedTuple):
         return Range(self.lower[series], self.upper[series], self.on_means)
 
     def broken_by(self, values: Float[np.ndarray, "series step"]) -> Bool[np.ndarray, "series step"]:
+        return self.excess(values) > 0
+
+    def excess(self, values: Float[np.ndarray, "series step"]) -> Float[np.ndarray, "series step"]:
+        """How far each value lies outside the range; negative inside it."""
         lower, upper = (end[:, None].astype(values.dtype) for end in (self.lower, self.upper))
-        return np.asarray((values < lower) | (values > upper))
+        return np.asarray(np.fmax(lower - values, values - upper))
 
     def breaches(self, readings: Readings) -> Float[np.ndarray, "series step"]:
         """1 where a step broke the limit and 0 where it did not; NaN at gaps, and at bounds that leave it open."""
