@@ -58,7 +58,7 @@ def test_the_default_learns_and_reports_what_it_measured(out, rivers):
     assert list(pd.read_csv(out / "permutation.csv")["variable"]) == PREDICTORS[2:]
     page = (out / "report.html").read_text()
     assert f"missed the index by {(tested['index'] - tested['observed']).abs().mean():.1f} points" in page
-    assert all(title in page for title in ("against observed index", "Confusion matrices", "Shuffling each input"))
+    assert all(title in page for title in ("against observed index", "Confusion matrix", "Shuffling each input"))
 
 
 class Killed(BaseException):

@@ -4,7 +4,7 @@ import pytest
 
 import wqjax
 from wqjax.indices.doe import CLASSES
-from wqjax.plots.estimates import against_observed, confusion, sensitivity
+from wqjax.plots import against_observed, confusion, sensitivity
 
 MODELS = {"model": "decision-tree", "compare": ["svr", "plain-forest"], "select": 0}
 

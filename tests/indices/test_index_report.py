@@ -6,10 +6,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import wqjax
-from wqjax.indices.standings import changes, latest, ranked
-from wqjax.plots.indices import class_shares, classes
+from wqjax.indices.standings import changes, latest, mann_kendall, ranked, trends
+from wqjax.plots import classes
+from wqjax.plots.indices import class_shares
 
 GRADES = ["I", "II", "III", "IV", "V", "worse than V"]
 # Ammonia in the middle of each GB 3838 class.
@@ -48,13 +50,16 @@ def test_the_page_opens_with_counts_the_worst_stations_and_the_changes(network, 
     assert "latest sample: <b>12</b> (V, for NH3-N), 闸口 (III, for NH3-N), 007 (I)." in text
     assert "1 station got worse: 007 (II to IV)." in text and "1 station got better: 闸口 (V to III)." in text
     assert text.count("Hg, Cd") == 1
-    assert "leaves out 1 station" in text and "worst class in one month" in text
+    assert re.search(r"1\s+No class in the last year of the data\s+closed", text) and "worst class in one month" in text
 
 
 @pytest.mark.parametrize(
     ("options", "sentence"),
     [
         ({"scheme": "doe"}, "600 samples at 10 stations"),
+        ({"scheme": "doe"}, "Suspended solids  0.16"),
+        ({"scheme": "gb3838"}, "NH3-N  mg/L  ≤ 0.15  ≤ 0.5"),
+        ({"scheme": "ccme", "objectives": "BOD<=600"}, "BOD (mg/L)  ≤ 600 mg/L  0 of 50"),
         ({"scheme": "ccme", "objectives": "BOD<=6"}, "50 station-years at 10 stations"),
         ({"scheme": "ccme", "objectives": "BOD<=6", "period": "all"}, "Worst over the whole record"),
     ],
@@ -105,8 +110,34 @@ def test_one_bad_hour_shows_in_its_day_but_not_in_the_usual_class():
     grades[24 * 30 + 5] = "V"
     scores = wqjax.score(record("a", grades, step="h"), "gb3838")
     np.testing.assert_array_equal(classes(scores).data[0].z, [4 * (np.arange(40) == 30)])
-    assert class_shares(scores).data[4].y[30] == pytest.approx(100 / 24)
+    assert class_shares(scores)["data"][4]["y"].iloc[30] == pytest.approx(100 / 24)
     assert changes(ranked(scores))["steps"].item() == 0
+
+
+def test_the_long_term_trend_sees_a_slow_recovery_but_not_a_change_of_season(tmp_path):
+    recovery = record("recovered", np.repeat(["V", "IV", "III", "II"], [36, 36, 36, 36]), "2000")
+    seasonal = record("seasonal", (["II"] * 6 + ["V"] * 6) * 12, "2000")
+    # Visits in the bad season are given up one by one.
+    seasonal = seasonal[seasonal["time"].dt.month <= np.maximum(6, 2012 - seasonal["time"].dt.year)]
+    table = pd.concat([recovery, seasonal, record("young", ["I"] * 24 + ["V"] * 24, "2008")])
+    found = trends(ranked(wqjax.score(table, "gb3838", report=tmp_path / "index.html")))
+    assert found.to_numpy().tolist() == [
+        ["seasonal", "no clear trend", 2000, "IV", 2011, "II"],
+        ["recovered", "better", 2000, "V", 2011, "II"],
+    ]
+    assert "since 2000, 1 of 2 stations clearly improved, and 0 clearly got worse" in words(tmp_path / "index.html")
+
+
+def test_mann_kendall_agrees_with_scipy_given_gaps_and_ties():
+    random = np.random.default_rng(0)
+    values = np.round(random.normal(0, 2, (6, 30)) + np.outer(np.linspace(-0.2, 0.2, 6), np.arange(30)))
+    values[random.random(values.shape) < 0.2] = np.nan
+    for series, score in zip(values, mann_kendall(values), strict=True):
+        kept = series[~np.isnan(series)]
+        test = stats.kendalltau(np.arange(len(kept)), kept, method="asymptotic")
+        rises = np.sign(kept - kept[:, None])[np.triu_indices(len(kept))].sum()
+        # SciPy makes no correction for continuity.
+        assert score == pytest.approx(stats.norm.isf(test.pvalue / 2) * (rises - np.sign(rises)) / abs(rises))
 
 
 def test_the_worst_replicate_stands_for_the_latest_visit():
@@ -118,4 +149,4 @@ def test_the_page_of_a_large_network_stays_small(tmp_path):
     keys = pd.MultiIndex.from_product([range(1500), pd.date_range("2020", periods=100)], names=["station", "time"])
     wqjax.score(keys.to_frame(index=False).assign(**{"NH3-N": 3.0}), "gb3838", report=tmp_path / "index.html")
     assert (tmp_path / "index.html").stat().st_size < 10_000_000
-    assert "each day: stations 1,401 to 1,500" in (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert "Only the first 150 of 1,500 are drawn here" in words(tmp_path / "index.html")

@@ -1,23 +1,36 @@
+import html
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import wqjax
 
-NAMES = ["=1+1", "</script><img src=x onerror=document.title='run'>", "007", "闸口", "<b>bold</b>"]
+NAMES = ["=1+1", "</script><img src=x onerror=document.title='run'>", "007", "闸口", "Río Ñuble"]
 
 
 @pytest.fixture(scope="session")
 def awkward(rivers):
-    """The rivers under names that a page could misread, with units."""
-    stations = rivers["station"].map(dict(zip(rivers["station"].unique(), NAMES, strict=True)))
-    return rivers.assign(station=stations).rename(columns={"DO": "溶解氧(mg/L)", "CODMn": "<i>x</i>"})
+    """The rivers under names that a page could misread, with units and places. Station 007 has fallen silent."""
+    number = pd.factorize(rivers["station"])[0]
+    places = {"River": np.where(number > 2, "Tweed", "<b>Ouse</b>"), "Lat": 55 + number / 10, "Long": -2.0 - number % 2}
+    table = rivers.assign(station=np.array(NAMES)[number], **places)
+    table = table[(table["station"] != "007") | (table["time"] < "2016-06")]
+    return table.rename(columns={"DO": "溶解氧(mg/L)", "CODMn": "<i>x</i>"})
 
 
 @pytest.fixture(scope="session")
 def forecast_run(awkward, quick, tmp_path_factory):
     folder = tmp_path_factory.mktemp("forecast")
     wqjax.forecast(awkward, quick, limits=["DO>=8"], out=folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def backtest_run(awkward, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("backtest")
+    wqjax.backtest(awkward, model="climatology", horizon=2, limits=["DO>=8", "pH<=13"], out=folder)
     return folder
 
 
@@ -29,3 +42,14 @@ def steady():
     )
     oxygen = np.repeat([2.0, 9.0, 9.0], 200) + np.random.default_rng(0).normal(0, 0.2, 600)
     return pd.DataFrame({"DO (mg/L)": oxygen}, index)[:-50].reset_index()
+
+
+@pytest.fixture(scope="session")
+def text_of():
+    """What a page says without its scripts."""
+
+    def read(path):
+        body = path.read_text(encoding="utf-8").rpartition("<body>")[2]
+        return " ".join(html.unescape(re.sub(r"(?s)<script.*?</script>|<[^>]+>", " ", body)).split())
+
+    return read

@@ -1,55 +1,132 @@
-"""The forecast report in a real browser, with no network."""
+"""The reports in a real browser, with no network."""
 
-import html
-import json
-import re
 import shutil
-import subprocess
 
 import pandas as pd
+import pypdfium2
 import pytest
+from playwright.sync_api import sync_playwright
 
 import wqjax
 
 BROWSER = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-FLAGS = """--headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-background-networking
---disable-component-update --disable-sync --virtual-time-budget=5000 --dump-dom"""
-WATCH = "<script>window.errors = []; addEventListener('error', event => errors.push(event.message), true)</script>"
-# Searches for a station as a user would, and writes down what the page then shows.
-VISIT = """<script>
-const search = document.getElementById("station-search"), texts = css =>
-  [...document.querySelectorAll(css)].map(each => each.textContent);
-const names = texts("#station option");
-search.value = "闸";
-search.dispatchEvent(new Event("input"));
-setTimeout(() => {
-  const plot = document.querySelector("#station-plots > div");
-  document.body.appendChild(Object.assign(document.createElement("output"), { textContent: JSON.stringify({
-    errors, names, title: document.title, chosen: texts("#station option"), titles: texts("#station-plots .gtitle"),
-    unit: texts("#station-plots .ytitle")[0], limit: plot.layout.shapes[0].y0, forecast: plot.data[2].y,
-    observed: plot.data[1].y, fetched: performance.getEntriesByType("resource").map(each => each.name),
-    blank: [...document.querySelectorAll(".plotly-graph-div")].filter(each => !each.querySelector(".main-svg")).length,
-  }) }));
-}, 500);
-</script>"""
+pytestmark = pytest.mark.skipif(not BROWSER, reason="Chromium is not installed")
+
+OXYGEN = "溶解氧(mg/L)"
+PHONE = {"viewport": {"width": 390, "height": 800}, "is_mobile": True, "has_touch": True}
+OXYGEN_PLOT = f"""[...document.querySelectorAll('#station-plots .plot')].find(
+    plot => plot.previousSibling.textContent.startsWith('{OXYGEN}'))"""
+# Elements that reach past the right edge of the page's text.
+OVERFLOWING = """selector => [...document.querySelectorAll(selector)].filter(each => each.checkVisibility() &&
+    each.getBoundingClientRect().right > document.querySelector('main').getBoundingClientRect().right + 1).length"""
 
 
-@pytest.mark.skipif(not BROWSER, reason="Chromium is not installed")
-def test_the_picker_draws_the_chosen_station(forecast_run, awkward, tmp_path):
-    page = (forecast_run / "report.html").read_text(encoding="utf-8").replace("<head>", "<head>" + WATCH, 1)
-    visited = tmp_path / "visited.html"
-    visited.write_text(page + VISIT, encoding="utf-8")
-    command = [BROWSER, *FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}", visited.as_uri()]
-    dom = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
-    seen = json.loads(html.unescape(re.findall(r"<output>(.*?)</output>", dom)[-1]))
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=BROWSER)
 
-    assert (seen["errors"], seen["fetched"], seen["blank"]) == ([], [], 0)
-    assert seen["title"].startswith("Forecast for")
-    assert sorted(seen["names"]) == sorted(awkward["station"].unique())
-    assert seen["chosen"] == ["闸口"]
-    assert seen["titles"][0] == "溶解氧(mg/L)" and "<i>x</i>" in seen["titles"]
-    assert (seen["unit"], seen["limit"]) == ("mg/L", 8)
-    forecasts = wqjax.load_results(forecast_run).forecasts.query("station == '闸口' and variable == '溶解氧(mg/L)'")
-    assert seen["forecast"] == pytest.approx(forecasts["forecast"].tolist(), rel=1e-3)
-    readings = awkward.loc[awkward["station"] == "闸口", "溶解氧(mg/L)"].dropna()
-    assert pd.Series(seen["observed"]).dropna().tolist()[-20:] == readings.tolist()[-20:]
+
+@pytest.fixture
+def visit(browser):
+    """Opens a report. A script's error, or a request for anything but a file, fails the test."""
+    pages, faults = [], []
+
+    def open_page(run, address="", **device):
+        pages.append(page := browser.new_page(offline=True, **device))
+        page.on("pageerror", faults.append)
+        page.on(
+            "request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request)
+        )
+        page.goto((run / "report.html").as_uri() + address)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert faults == []
+
+
+def shown(page):
+    """The station in the picker, which must be the one that the plots name."""
+    station = page.input_value("#station")
+    assert page.locator("#station-plots figcaption").first.text_content() == f"{OXYGEN} at {station}"
+    return station
+
+
+def drawn(page, script):
+    page.wait_for_function(f"{OXYGEN_PLOT}.data")
+    return page.evaluate(f"{OXYGEN_PLOT}.{script}")
+
+
+def test_links_search_and_back(visit, forecast_run, awkward):
+    page = visit(forecast_run)
+    opening = shown(page)
+    assert page.title().startswith("Forecast for")
+    assert sorted(page.eval_on_selector_all("#station option", "all => all.map(each => each.value)")) == sorted(
+        awkward["station"].unique()
+    )
+
+    page.locator(".leads a", has_text="闸口").first.dispatch_event("click")
+    assert shown(page) == "闸口" and page.url.endswith("#station=%E9%97%B8%E5%8F%A3")
+    forecasts = wqjax.load_results(forecast_run).forecasts.query("station == '闸口' and variable == @OXYGEN")
+    readings = awkward.loc[awkward["station"] == "闸口", OXYGEN].dropna()
+    assert drawn(page, "data[2].y") == pytest.approx(forecasts["forecast"].tolist())
+    assert pd.Series(drawn(page, "data[1].y")).dropna().tolist()[-20:] == readings.tolist()[-20:]
+    assert (drawn(page, "layout.shapes[0].y0"), drawn(page, "layout.yaxis.title.text")) == (8, "mg/L")
+
+    page.select_option("#station", "=1+1")
+    page.goto("about:blank")
+    page.go_back()
+    assert shown(page) == "=1+1"
+    page.go_back()
+    assert shown(page) == "闸口"
+    page.go_back()
+    assert shown(page) == opening
+
+    page.fill("#station-search", "rio nuble")
+    assert shown(page) == "Río Ñuble"
+    page.fill("#station-search", "TWEED")
+    assert sorted(page.locator("#matches a").all_text_contents()) == ["Río Ñuble", "闸口"]
+    page.fill("#station-search", "007")
+    assert "no usable reading since 2016-05" in page.text_content("#station-plots")
+    page.fill("#station-search", "Thames")
+    assert page.text_content("#matches") == "No station matches “Thames”."
+    assert page.locator("#station-plots figure").count() == 0
+    page.go_back()
+    assert (shown(page), page.input_value("#station-search")) == (opening, "")
+
+
+def test_a_phone_scrolls_and_reads_values_without_a_mouse(visit, backtest_run):
+    page = visit(backtest_run, "#station=闸口&lead=2", **PHONE)
+    forecasts = wqjax.load_results(backtest_run).forecasts.query("station == '闸口' and variable == @OXYGEN")
+    second = forecasts.loc[forecasts["time"] - forecasts["origin"] == pd.Timedelta(weeks=2), "forecast"]
+    assert drawn(page, "data[2].y") == pytest.approx(second.tolist())
+    assert "Forecasts made 2 weeks ahead" in page.text_content("#station-plots")
+    assert drawn(page, "querySelector('.nsewdrag').getBoundingClientRect().width") > 270
+    assert drawn(page, "layout.dragmode") is False and page.locator(".modebar-btn").count() == 0
+
+    oxygen = page.locator("#station-plots figure", has_text=OXYGEN)
+    oxygen.locator("summary").tap()
+    assert float(oxygen.locator("td").nth(2).text_content()) == pytest.approx(second.iloc[-1], rel=1e-3)
+    page.wait_for_function("!undrawn().length")
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    page.wait_for_function("[...document.querySelectorAll('figure')].every(each => each.querySelector('td'))")
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.evaluate(OVERFLOWING, ".main-svg, .legend") == 0
+
+
+def test_a4_holds_every_figure_and_table_whole(visit, forecast_run):
+    page = visit(forecast_run, viewport={"width": 1400, "height": 800})
+    page.evaluate("document.querySelectorAll('section > details').forEach(each => each.open = true)")
+    check = f"window.clipped = ({OVERFLOWING})('table, .main-svg, .legend')"
+    page.evaluate(f"addEventListener('beforeprint', () => {{ {check} }})")
+    paper = pypdfium2.PdfDocument(page.pdf(prefer_css_page_size=True))
+    assert paper[0].get_size() == pytest.approx((595, 842), abs=1)
+    assert page.evaluate("window.clipped") == 0
+
+    sheets = [sheet.get_textpage().get_text_range() for sheet in paper]
+    station_plots = page.locator("#station-plots figure").count()
+    assert sum(text.count("Observed") for text in sheets) == station_plots == 3
+    for caption, foot in (("Map", "Longitude"), ("validation loss", "Step"), ("pH at", "Origin")):
+        assert any(caption in text and foot in text.partition(caption)[2] for text in sheets), caption

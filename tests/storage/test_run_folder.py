@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import wqjax
+from wqjax.data.provenance import Provenance
 from wqjax.jobs.folder import Job, as_started, describe_run
 from wqjax.settings import Settings
 from wqjax.storage import run_folder
@@ -185,7 +186,7 @@ class Later(Settings):
 
 def test_a_run_keeps_its_settings_when_defaults_are_changed_or_added(tmp_path):
     def described(settings):
-        return describe_run("forecast", settings, [pd.DataFrame({"x": [1]})])
+        return describe_run("forecast", settings, [pd.DataFrame({"x": [1]})], Provenance(1, pd.Timestamp("2020")))
 
     with open_run(tmp_path, described(Earlier(seed=3)), []):
         pass

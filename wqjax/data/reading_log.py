@@ -42,6 +42,8 @@ class ReadingLog:
     # By variable.
     indicators: dict[str, str] = field(default_factory=dict)
     descriptions: dict[str, str] = field(default_factory=dict)
+    # By fact, such as "latitude", and then by station.
+    places: dict[str, dict[str, str]] = field(default_factory=dict)
     # Each indicator and unit that a variable came in, and the variables whose unit is given row by row.
     meanings: dict[str, dict[tuple[str, str], None]] = field(default_factory=dict)
     units_in_cells: set[str] = field(default_factory=set)

@@ -38,6 +38,14 @@ def simulate(stations: int = 12, steps: int = 312, step: str = "7D", seed: int =
     return table
 
 
+def with_places(table: pd.DataFrame) -> pd.DataFrame:
+    """A simulated table with each station's river and coordinates, which lie in the open Atlantic."""
+    river, reach = np.divmod(pd.factorize(table["station"], sort=True)[0], STATIONS_PER_RIVER)
+    latitude, longitude = 30 + 0.25 * river + 0.06 * np.sin(2 * reach + river), -40 + 0.3 * reach + 0.1 * river
+    names = [f"Simulated River {number + 1}" for number in river]
+    return table.assign(river=names, latitude=latitude.round(3), longitude=longitude.round(3))
+
+
 def _water_quality(
     random: np.random.Generator, times: pd.DatetimeIndex, stations: int, days: float
 ) -> dict[str, tuple[Field, int]]:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from wqjax.data import describe_variables, find_variable
+from wqjax.data.provenance import Provenance
 from wqjax.errors import InputError
 from wqjax.experiments.config import Entry, ExperimentConfig, Layer
 from wqjax.experiments.trials import Bench, Period, Trials, batches_of
@@ -23,11 +24,16 @@ log = logging.getLogger("wqjax")
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """`tables` is all the data that the experiment reads, from `files`."""
+    """`tables` is all the data that the experiment reads, from `files`.
+
+    For each of `steps`, `sources` describes its data, and `reaches` has its horizons, each with its time step.
+    """
 
     steps: list[tuple[str, Entry, Period]]
     tables: list[pd.DataFrame]
     files: list[str | None]
+    sources: list[Provenance]
+    reaches: list[list[tuple[int, str]]]
 
     @classmethod
     def of(cls, config: ExperimentConfig, data: Any = None) -> "Plan":
@@ -37,25 +43,30 @@ class Plan:
         @functools.cache
         def read(
             files: tuple[str, ...], reading: str | None, static: str | None
-        ) -> tuple[str, pd.DataFrame, pd.DataFrame]:
+        ) -> tuple[str, pd.DataFrame, pd.DataFrame, Provenance]:
             if data is None and not files:
                 raise InputError("The experiment has no data. Add data=FILE to the command, or `data:` to the config.")
             observations = read_observations(list(files) if data is None else data, reading=reading)
             table, facts = observations.table, read_static(static)
             inputs.extend([*observations.reading_log.inputs, static])
             tables.extend([table, facts.reset_index()])
-            return fingerprint(*tables[-2:]), table, facts
+            return fingerprint(*tables[-2:]), table, facts, Provenance.of(observations)
 
-        steps = []
+        steps, sources, reaches = [], [], []
         for study, entry in config.entries():
-            digest, table, facts = read(entry.data, entry.reading, entry.inputs.static)
+            digest, table, facts, source = read(entry.data, entry.reading, entry.inputs.static)
             cut = parse_time(entry.test_from) if entry.test_from else time_before_last(table, entry.test_share)
             period = Period(f"{digest} {cut} {entry.stride}", table, facts, cut, entry.stride)
             configs = [entry.config_at(point) for point in entry.points()]
+            reach = []
             for batch in batches_of(configs):  # refuses what cannot run, before anything is written
-                period.fold(configs[batch[0]]).problem.check(configs[batch[0]], len(batch) * entry.seeds)
+                problem = period.fold(configs[batch[0]]).problem
+                problem.check(configs[batch[0]], len(batch) * entry.seeds)
+                reach.append((problem.encoder.horizon, problem.encoder.grid.step))
             steps.append((study, entry, period))
-        return cls(steps, tables, inputs)
+            sources.append(source)
+            reaches.append(reach)
+        return cls(steps, tables, inputs, sources, reaches)
 
     def carry_out(self, folder: Path | None) -> Trials:
         bench, parts = Bench(folder), []

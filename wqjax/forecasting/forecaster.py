@@ -10,6 +10,7 @@ import pandas as pd
 
 from wqjax.baselines import BASELINES
 from wqjax.data import Observations, describe_variables
+from wqjax.data.provenance import Provenance
 from wqjax.errors import InputError
 from wqjax.forecasting.adaptation import adapted, in_phase, with_unit_doubts, with_unstated_units
 from wqjax.forecasting.config import ForecastConfig
@@ -102,6 +103,12 @@ class Forecaster:
     @property
     def model(self) -> Model:
         return self.models[0]
+
+    @property
+    def end_of_training(self) -> Provenance:
+        """What the model itself keeps of its training data: the last step, and the stations that reported then."""
+        stations = {latest.stations[each] for _, latest in self._fitted for each in latest.station}
+        return Provenance(len(stations), max(latest.grid.times_at(latest.origin).max() for _, latest in self._fitted))
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that `wqjax.load` and `wqjax predict` open."""

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 
 from wqjax.data.grid import DAY
 from wqjax.errors import InputError
@@ -13,6 +14,8 @@ from wqjax.indices.bands import label
 YEAR = pd.DateOffset(years=1)
 # Visits drift, so monthly samples still suit months when they are a little over a month apart.
 SPACING_SLACK = 1.3
+# A shorter record cannot reach the normal distribution's two-sided 5% point.
+FEWEST_YEARS, CLEAR_TREND = 5, 1.96
 
 
 class Period(NamedTuple):
@@ -86,6 +89,39 @@ def changes(rows: pd.DataFrame) -> pd.DataFrame:
     ranks = usual.dropna().apply(np.ceil).astype(int)
     named = {name: label(ranks[name].to_numpy(), class_names(rows)) for name in spans}
     return pd.DataFrame({"station": ranks.index, **named, "steps": (ranks["now"] - ranks["before"]).to_numpy()})
+
+
+def trends(rows: pd.DataFrame) -> pd.DataFrame:
+    """For each station with `FEWEST_YEARS` of `ranked` rows: its `trend`, and its first and last usual class.
+
+    The trend is that of the yearly mean index, after each calendar month's own mean is taken out, so that a year
+    that was sampled in part is not mistaken for a change. Stations that got worse come first.
+    """
+    keys = [rows["station"], rows["time"].dt.year.rename("year"), rows["time"].dt.month.rename("month")]
+    monthly = (rows["index"].astype(float) * (1 if "deciding" in rows else -1)).groupby(keys).mean()
+    anomalies = monthly - monthly.groupby(["station", "month"]).transform("mean")
+    yearly = anomalies.groupby(["station", "year"]).mean().round(6).unstack().dropna(thresh=FEWEST_YEARS)
+    rise = pd.Series(mann_kendall(yearly.to_numpy()), yearly.index).sort_values(ascending=False, kind="stable")
+    usual = rows["rank"].groupby(keys[:2]).median().apply(np.ceil).astype(int).reset_index("year").groupby("station")
+    table = {"trend": np.select([rise > CLEAR_TREND, rise < -CLEAR_TREND], ["worse", "better"], "no clear trend")}
+    for end, years in (("first", usual.first().loc[rise.index]), ("last", usual.last().loc[rise.index])):
+        table[f"{end}_year"] = years["year"].to_numpy()
+        table[f"class_in_{end}_year"] = np.asarray(label(years["rank"].to_numpy(), class_names(rows)))
+    return pd.DataFrame(table, rise.index).reset_index()
+
+
+def mann_kendall(values: Float[np.ndarray, "series time"]) -> Float[np.ndarray, " series"]:
+    """The test's normal score, positive for a rise, with the corrections for ties and continuity. NaN is a gap."""
+    present = ~np.isnan(values)
+    rises, ties = np.zeros(len(values)), present.astype(int)
+    for lag in range(1, values.shape[1]):
+        steps = values[:, lag:] - values[:, :-lag]
+        rises += np.nansum(np.sign(steps), axis=1)
+        ties[:, lag:] += steps == 0
+        ties[:, :-lag] += steps == 0
+    n = present.sum(axis=1)
+    variance = (n * (n - 1) * (2 * n + 5) - (present * (ties - 1) * (2 * ties + 5)).sum(axis=1)) / 18
+    return np.asarray((rises - np.sign(rises)) / np.sqrt(variance.clip(1)))
 
 
 def choose_period(rows: pd.DataFrame, most: int) -> Period:

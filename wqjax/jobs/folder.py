@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from wqjax.data.provenance import Provenance
 from wqjax.engine import cluster
 from wqjax.engine.devices import available_devices
 from wqjax.forecasting import plugins
@@ -68,10 +69,12 @@ class Job:
         return results
 
 
-def describe_run(kind: str, settings: Settings, data: Sequence[pd.DataFrame], **arguments: Any) -> Manifest:
+def describe_run(
+    kind: str, settings: Settings, data: Sequence[pd.DataFrame], trained: Provenance, **arguments: Any
+) -> Manifest:
     """`arguments` are settings that the job takes beside its config."""
     every, given = (recorded(settings, only_given) | arguments for only_given in (False, True))
-    return Manifest(kind, every, given, fingerprint(*data))
+    return Manifest(kind, every, given, fingerprint(*data), provenance=trained.to_dict())
 
 
 def recorded(settings: Settings, only_given: bool) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from wqjax.data import simulate
+from wqjax.data.provenance import Provenance
+from wqjax.data.simulation import with_places
 from wqjax.errors import InputError
 from wqjax.forecasting.backtesting import (
     USUAL_TEST_SHARE,
@@ -56,7 +58,8 @@ def forecast(
     table, inputs = observations.table, [*observations.reading_log.inputs, config, static, chosen.inputs.static]
     facts = start.static if start and static is None else station_facts(chosen, static)
     data = [table, facts.reset_index(), *(each.history for each in earlier)]
-    job = Job(out, overwrite, describe_run("forecast", chosen, data), inputs)
+    trained = Provenance.of(observations)
+    job = Job(out, overwrite, describe_run("forecast", chosen, data, trained), inputs)
     chosen = as_started(chosen, job.started_with())
     fit = prepare_fit(observations, facts, chosen, earlier)
 
@@ -68,7 +71,7 @@ def forecast(
             from wqjax.report.forecasts import write_forecast_report
 
             save_models(outlook.models, outlook.predictions, observations.reading_log.lasting, folder)
-            write_forecast_report(results, outlook.parts, outlook.limits, folder / REPORT)
+            write_forecast_report(results, outlook, observations, trained, folder / REPORT)
 
         return results, write
 
@@ -95,7 +98,9 @@ def backtest(
     cut = time_before_last(table, USUAL_TEST_SHARE) if test_from is None else parse_time(test_from)
     protocol = {"test_from": cut.isoformat(), **schedule.model_dump()}
     inputs = [*observations.reading_log.inputs, config, static, chosen.inputs.static]
-    job = Job(out, overwrite, describe_run("backtest", chosen, [table, facts.reset_index()], **protocol), inputs)
+    trained = Provenance.of(observations, before=cut)
+    wanted = describe_run("backtest", chosen, [table, facts.reset_index()], trained, **protocol)
+    job = Job(out, overwrite, wanted, inputs)
     chosen = as_started(chosen, job.started_with())
     table, chosen = with_limited_index(observations, chosen)
     folds = first_folds(table, facts, chosen, None if test_from is None else cut, schedule.stride)
@@ -105,12 +110,12 @@ def backtest(
         parts, results = run_backtest(folds, limits, schedule, checkpoints)
 
         def write(folder: Path) -> None:
-            from wqjax.report.forecasts import write_backtest_report
+            from wqjax.report.backtests import write_backtest_report
 
             models = [replace(part.model, config=chosen) for part in parts]
             latest = [model.predict(fold.dataset, fold.origins[:1]) for model, fold in zip(models, folds, strict=True)]
             save_models(models, latest, observations.reading_log.lasting, folder)
-            write_backtest_report(results, parts, limits, folder / REPORT)
+            write_backtest_report(results, parts, observations, trained, folder / REPORT)
 
         return results, write
 
@@ -120,7 +125,7 @@ def backtest(
 def demo(out: Folder = None, *, overwrite: bool = False) -> Results:
     """The main job on a simulated river network. With `out`, the simulated data is written there too."""
     log.info("This demo runs on a SIMULATED river network.")
-    table = simulate()
+    table = with_places(simulate())
     with writing_outputs((), overwrite, out=out and Path(out) / DEMO_DATA) as drafts:
         if out:
             write_table(table, drafts["out"])

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from wqjax import indices
-from wqjax.indices.objectives import Objectives
+from wqjax.data.provenance import Provenance
+from wqjax.indices.objectives import Objectives, as_objectives
 from wqjax.indices.samples import reading_for
 from wqjax.indices.scoring import IndexSettings
 from wqjax.reading import read_observations
@@ -53,7 +54,8 @@ def score(
         if report:
             from wqjax.report.indices import write_index_report
 
-            write_index_report(scores, IndexSettings.resolve({"scheme": scheme}, settings), drafts["report"])
+            chosen = IndexSettings.resolve({"scheme": scheme}, settings)
+            write_index_report(scores, chosen, as_objectives(objectives), observations, drafts["report"])
     return scores
 
 
@@ -74,7 +76,8 @@ def estimate(
 
     chosen = EstimateSettings.resolve(config, settings)
     observations = read_observations(source, beneath=reading_for(chosen.use))
-    wanted = describe_run("estimate", chosen, [observations.table])
+    data = Provenance.of(observations)
+    wanted = describe_run("estimate", chosen, [observations.table], data)
     job = Job(out, overwrite, wanted, [*observations.reading_log.inputs, config])
     chosen = as_started(chosen, job.started_with())
     holdouts = plan_holdouts(observations, chosen)
@@ -86,7 +89,7 @@ def estimate(
         def write(folder: Path) -> None:
             from wqjax.report.estimates import write_estimate_report
 
-            write_estimate_report(study, chosen, folder / REPORT)
+            write_estimate_report(study, chosen, data, folder / REPORT)
 
         return study, write
 

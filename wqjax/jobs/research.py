@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from wqjax.data.provenance import Provenance
 from wqjax.errors import InputError
 from wqjax.experiments.config import ExperimentConfig
 from wqjax.experiments.findings import Findings, summarise
@@ -47,7 +48,7 @@ def train(
         def write(folder: Path) -> None:
             from wqjax.report.experiments import write_experiment_report
 
-            write_experiment_report(findings, folder / REPORT)
+            write_experiment_report(findings, plan, folder / REPORT)
 
         return findings, write
 
@@ -75,6 +76,6 @@ def select(
         if out:
             from wqjax.report.experiments import write_selection_report
 
-            write_selection_report(ranking, wanted, drafts["report"])
+            write_selection_report(ranking, wanted, Provenance.of(observations), drafts["report"])
             write_table(wanted, drafts["out"])
     return wanted

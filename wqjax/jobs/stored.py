@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from wqjax.data.provenance import Provenance
 from wqjax.errors import InputError
 from wqjax.forecasting.forecaster import Forecaster, StaticSource
 from wqjax.forecasting.results import Results
@@ -74,7 +75,9 @@ def predict(
         if report:
             from wqjax.report.forecasts import write_forecast_report
 
-            write_forecast_report(results, outlook.parts, outlook.limits, drafts["report"])
+            recorded = _manifest(Path(run)).provenance
+            trained = Provenance.from_dict(recorded) if recorded else saved.end_of_training
+            write_forecast_report(results, outlook, observations, trained, drafts["report"])
     return results
 
 

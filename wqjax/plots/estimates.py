@@ -1,88 +1,81 @@
 """Figures of the tables in the `Study` that `wqjax.estimate` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
-from plotly.subplots import make_subplots
 
 from wqjax.errors import InputError
 from wqjax.estimation.splits import MEAN_BASELINE
 from wqjax.indices import doe
-from wqjax.plots.style import BLUE, COLOURS, GREY, figure, heat_map, labels
+from wqjax.plots.style import (
+    BLUE,
+    BLUE_TO_RED,
+    BLUES,
+    COLOURS,
+    GREY,
+    NAMES_DOWN,
+    Figure,
+    axis,
+    figure,
+    heat_map,
+    labels,
+)
 
-SCATTER_SAMPLES, LINE_SAMPLES, NUMBERED_VARIABLES = 1500, 20, 18
-PANELS_ACROSS, PANEL_SIDE, PANEL_GAP = 3, 250, 100
+SCATTER_SAMPLES, LINE_SAMPLES = 1500, 20
+PANELS_ACROSS, PANEL_HEIGHT = 3, 320
 SPLIT_NAMES = {"station": "unseen stations", "time": "later times", "random": "random split"}
 
+Traces = list[dict[str, Any]]
 
-def against_observed(estimates: pd.DataFrame) -> go.Figure:
+
+def against_observed(estimates: pd.DataFrame) -> Figure:
     """The estimated against the observed index, with a panel for each split and model."""
-    tests = _tests(estimates.dropna(subset="index"))
+    tests = by_test(estimates.dropna(subset="index"))
     most = max(map(len, tests.values()))
-    drawn = f" ({SCATTER_SAMPLES:,} test samples drawn at random)" * (most > SCATTER_SAMPLES)
-    panels, places = _panels(list(tests), f"Estimated against observed index{drawn}", "Observed", "Estimated")
     lowest = min(rows[["observed", "index"]].min().min() for rows in tests.values())
     ends = [10 * np.ceil(lowest / 10 - 1.1).clip(0), 100]
     dots = {"color": BLUE, "size": 4, "opacity": 0.35 if most > SCATTER_SAMPLES / 5 else 0.7}
-    for rows, place in zip(tests.values(), places, strict=True):
-        shown = _some(rows, SCATTER_SAMPLES)
-        x, y = (shown[name].to_numpy(np.float32) for name in ("observed", "index"))
-        hover = "Observed %{x:.1f}, estimated %{y:.1f}<extra></extra>"
-        panels.add_scatter(x=x, y=y, mode="markers", marker=dots, hovertemplate=hover, **place)
-        panels.add_scatter(x=ends, y=ends, mode="lines", line={"color": GREY, "width": 1}, hoverinfo="skip", **place)
-        error = np.sqrt(((rows["index"] - rows["observed"]) ** 2).mean())
-        corner = {"x": ends[0], "y": ends[1], "xanchor": "left", "yanchor": "top", "showarrow": False}
-        panels.add_annotation(text=f" RMSE {error:.2f}, n = {len(rows):,}", **corner, **place)
-    return panels.update_xaxes(range=ends).update_yaxes(range=ends)
+    look = {"mode": "markers", "marker": dots, "hovertemplate": "Observed %{x:.1f}, estimated %{y:.1f}<extra></extra>"}
+    diagonal = {"x": ends, "y": ends, "mode": "lines", "line": {"color": GREY, "width": 1}, "hoverinfo": "skip"}
+    shown = {heading: _some(rows, SCATTER_SAMPLES) for heading, rows in tests.items()}
+    panels: dict[str, Traces] = {
+        name: [{"x": rows["observed"], "y": rows["index"], **look}, diagonal] for name, rows in shown.items()
+    }
+    title = "Estimated against observed index" + f" ({SCATTER_SAMPLES:,} random test samples)" * (
+        most > SCATTER_SAMPLES
+    )
+    return _panels(panels, title, axis("Observed", range=ends), axis("Estimated", range=ends))
 
 
-def sample_by_sample(estimates: pd.DataFrame) -> go.Figure:
+def sample_by_sample(estimates: pd.DataFrame) -> Figure:
     """The observed and the estimated index of a few test samples, the same ones for each model."""
-    tests = _tests(estimates.dropna(subset="index"))
-    panels, places = _panels(list(tests), "Test samples drawn at random", "Sample", "Index")
-    for rows, place in zip(tests.values(), places, strict=True):
-        shown = _some(rows, LINE_SAMPLES)
-        for name, column, colour in (("Observed", "observed", GREY), ("Estimated", "index", COLOURS[1])):
-            key = {"name": name, "legendgroup": name, "showlegend": place is places[0]}
-            panels.add_scatter(x0=1, y=shown[column], mode="lines+markers", line_color=colour, **key, **place)
-    return _with_legend(panels.update_yaxes(matches="y"))
+    panels: dict[str, Traces] = {
+        heading: [
+            {"x": np.arange(len(shown := _some(rows, LINE_SAMPLES))) + 1, "y": shown["observed"], "name": "Observed"}
+            | {"line": {"color": GREY}},
+            {"x": np.arange(len(shown)) + 1, "y": shown["index"], "name": "Estimated"}
+            | {"line": {"color": COLOURS[1], "dash": "dot"}},
+        ]
+        for heading, rows in by_test(estimates.dropna(subset="index")).items()
+    }
+    return _panels(panels, "Test samples drawn at random", axis("Sample"), axis("Index"))
 
 
-def confusion(classes: pd.DataFrame) -> go.Figure:
+def confusion(classes: pd.DataFrame) -> Figure:
     """A confusion matrix for each split and model: counts, shaded by their share of the observed class."""
-    tests = _tests(classes)
-    panels, places = _panels(list(tests), "Confusion matrices", "Estimated class", "Observed class")
-    for rows, place in zip(tests.values(), places, strict=True):
+    look = {"type": "heatmap", "x": doe.CLASSES, "colorscale": BLUES, "zmin": 0, "zmax": 1, "showscale": False}
+    look |= {"texttemplate": "%{text}", "hovertemplate": "%{z:.0%} of class %{y} estimated as %{x}<extra></extra>"}
+    panels = {}
+    for heading, rows in by_test(classes).items():
         counts = rows[[f"as_{name}" for name in doe.CLASSES]].to_numpy(int)
-        panels.add_heatmap(
-            z=counts / counts.sum(axis=1, keepdims=True).clip(1),
-            x=doe.CLASSES,
-            y=list(rows["class"]),
-            text=counts,
-            texttemplate="%{text}",
-            textfont_size=12,
-            hovertemplate="%{z:.0%} of class %{y} estimated as %{x}<extra></extra>",
-            coloraxis="coloraxis",
-            **place,
-        )
-    shading = {"colorscale": "Blues", "cmin": 0, "cmax": 1, "showscale": False}
-    return panels.update_yaxes(autorange="reversed").update_layout(coloraxis=shading)
+        shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+        panels[heading] = [{"z": shares, "y": list(rows["class"]), "text": counts, "textfont": {"size": 12}, **look}]
+    return _panels(panels, "Confusion matrix", axis("Estimated class"), axis("Observed class", **NAMES_DOWN))
 
 
-def class_scores(classes: pd.DataFrame) -> go.Figure:
-    """Precision, recall and F1 by class, with a panel for each split and model."""
-    tests = _tests(classes)
-    panels, places = _panels(list(tests), "Precision, recall and F1", "Class", "Score")
-    for rows, place in zip(tests.values(), places, strict=True):
-        for name, colour in zip(("precision", "recall", "F1"), COLOURS, strict=False):
-            key = {"name": name, "legendgroup": name, "showlegend": place is places[0]}
-            panels.add_bar(x=list(rows["class"]), y=rows[name], marker_color=colour, **key, **place)
-    return _with_legend(panels.update_yaxes(range=[0, 1]))
-
-
-def sensitivity(ranking: pd.DataFrame) -> go.Figure:
+def sensitivity(ranking: pd.DataFrame) -> Figure:
     """How much each input matters, from a study's `sensitivity` (refits without it) or `permutation` (shuffles)."""
     if ranking.empty:
         raise InputError("The table is empty. Draw the study's `permutation`, or estimate with sensitivity=True.")
@@ -95,40 +88,35 @@ def sensitivity(ranking: pd.DataFrame) -> go.Figure:
         groups = {f"Among {among}": (rows["without"], rows[measure]) for among, rows in rankings}
     else:
         title, x, start = "Shuffling each input among the test samples", "Rise in RMSE (index points)", 0
-        groups = {name: (rows["variable"], rows["rise"]) for name, rows in _tests(ranking).items()}
+        groups = {name: (rows["variable"], rows["rise"]) for name, rows in by_test(ranking).items()}
+    look = {"type": "bar", "orientation": "h", "base": start, "hovertemplate": "%{y}: %{customdata:.3f}"}
     bars = [
-        go.Bar(y=labels(names), x=values - start, base=start, customdata=values, name=name, orientation="h")
+        {"y": labels(names), "x": values - start, "customdata": values, "name": name, **look}
         for name, (names, values) in groups.items()
     ]
-    inputs = len({name for bar in bars for name in bar.y})
-    drawn = figure(bars, title, x, height=150 + inputs * (12 + 10 * len(bars)), showlegend=len(bars) > 1)
-    drawn.update_traces(hovertemplate="%{y}: %{customdata:.3f}")
-    return drawn.update_yaxes(type="category", autorange="reversed", dtick=1, showgrid=False)
+    height = 150 + len({name for names, _ in groups.values() for name in names}) * (8 + 10 * len(bars))
+    return figure(bars, title, height=height, showlegend=len(bars) > 1, xaxis=axis(x), yaxis=NAMES_DOWN | {"dtick": 1})
 
 
-def selection(steps: pd.DataFrame) -> go.Figure:
+def selection(steps: pd.DataFrame) -> Figure:
     """The error as the best inputs are added one by one."""
+    names = labels(f"+ {name}" for name in steps["added"])
     traces = [
-        go.Scatter(y=labels(f"+ {name}" for name in steps["added"]), x=steps[f"{side}_RMSE"], name=side.capitalize())
-        for side in ("validation", "test")
+        {"y": names, "x": steps[f"{side}_RMSE"], "name": side.capitalize(), "line": {"dash": dash}}
+        for side, dash in (("validation", "dot"), ("test", "solid"))
     ]
-    drawn = figure(traces, "Error as inputs are added", "RMSE (index points)", height=150 + 30 * len(steps))
-    return drawn.update_yaxes(type="category", autorange="reversed")
+    height, errors = 150 + 30 * len(steps), axis("RMSE (index points)")
+    return figure(traces, "Error as inputs are added", height=height, xaxis=errors, yaxis=NAMES_DOWN)
 
 
-def correlation(table: pd.DataFrame) -> go.Figure:
+def correlation(table: pd.DataFrame) -> Figure:
     """Pearson correlations among the inputs and the index."""
     pairs = table.melt("variable", var_name="other", value_name="r")
-    drawn = heat_map(pairs, "variable", "other", "r", "Pearson correlation", ".2f", colorscale="RdBu_r", zmid=0)
-    drawn.update_traces(zmin=-1, zmax=1, showscale=True, colorbar={"thickness": 12, "lenmode": "pixels", "len": 180})
-    if len(table) > NUMBERED_VARIABLES:
-        drawn.update_traces(texttemplate="").update_layout(height=300 + 16 * len(table), font_size=10)
-    else:
-        drawn.update_layout(height=260 + 28 * len(table))
-    return drawn.update_xaxes(title="", dtick=1).update_yaxes(title="", dtick=1)
+    colours = {"colorscale": BLUE_TO_RED, "zmin": -1, "zmax": 1}
+    return heat_map(pairs, "variable", "other", "r", "Pearson correlation", ".2f", **colours)
 
 
-def _tests(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def by_test(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The rows of each split and model, by their heading."""
     models = table[table["model"] != MEAN_BASELINE]
     if models.empty:
@@ -141,25 +129,19 @@ def _some(rows: pd.DataFrame, count: int) -> pd.DataFrame:
     return rows.sample(min(count, len(rows)), random_state=0)
 
 
-def _panels(headings: Sequence[str], title: str, x: str, y: str) -> tuple[go.Figure, list[dict[str, int]]]:
-    """An empty figure of square panels, and each one's place in it."""
-    across = min(len(headings), PANELS_ACROSS)
-    down = -(-len(headings) // across)
-    width, height = (count * (PANEL_SIDE + PANEL_GAP) - PANEL_GAP for count in (across, down))
-    whole = max(width + 80, 520)  # room for the title
-    margin = {"l": 60, "r": whole - width - 60, "t": 90, "b": 50}
-    panels = make_subplots(
-        down,
-        across,
-        subplot_titles=labels(headings),
-        horizontal_spacing=PANEL_GAP / width,
-        vertical_spacing=PANEL_GAP / height,
-        figure=figure([], title, margin=margin, showlegend=False, width=whole, height=height + 140),
-    )
-    panels.update_layout(title={"y": 1, "yanchor": "top", "pad_t": 16}).update_annotations(font_size=13, yshift=4)
-    panels.update_xaxes(title={"text": x, "standoff": 6}).update_yaxes(title={"text": y, "standoff": 6})
-    return panels, [{"row": number // across + 1, "col": number % across + 1} for number in range(len(headings))]
-
-
-def _with_legend(panels: go.Figure) -> go.Figure:
-    return panels.update_layout(showlegend=True, legend={"orientation": "h", "y": 0, "yref": "container"})
+def _panels(panels: Mapping[str, Traces], title: str, x: dict[str, Any], y: dict[str, Any]) -> Figure:
+    """A grid with a panel of traces under each heading. Traces with a name make the legend."""
+    across = min(len(panels), PANELS_ACROSS)
+    down = -(-len(panels) // across)
+    traces, headings = [], []
+    axes: dict[str, Any] = {}
+    for number, (heading, own) in enumerate(panels.items(), 1):
+        n = str(number) if number > 1 else ""
+        traces += [each | {"xaxis": f"x{n}", "yaxis": f"y{n}", "showlegend": not n and "name" in each} for each in own]
+        axes |= {f"xaxis{n}": x, f"yaxis{n}": y}
+        above = {"xref": f"x{n} domain", "yref": f"y{n} domain", "x": 0.5, "y": 1, "yanchor": "bottom"}
+        headings.append({"text": heading, "showarrow": False, **above})
+    if len(panels) == 1:
+        return figure(traces, f"{title}: {next(iter(panels))}", **axes)
+    grid = {"rows": down, "columns": across, "pattern": "independent", "xgap": 0.25, "ygap": 0.3}
+    return figure(traces, title, grid=grid, annotations=headings, height=100 + PANEL_HEIGHT * down, **axes)

@@ -2,11 +2,10 @@
 
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 
 from wqjax.errors import InputError
 from wqjax.indices.standings import Period, choose_period, class_names, latest, ranked
-from wqjax.plots.style import figure, labels
+from wqjax.plots.style import Figure, axis, figure, labels
 
 # From good to bad, without a green to mistake for a red. Only GB 3838 has a sixth class.
 CLASS_COLOURS = ("#2166ac", "#92c5de", "#fbe28a", "#f4984f", "#d12f2a", "#5a0a2b")
@@ -15,10 +14,9 @@ MAX_CELLS, MAX_COLUMNS, MAX_BARS = 150_000, 450, 60
 ROW_HEIGHT, MIN_ROWS, MAX_ROWS = 14, 5, 150
 TIME_FORMATS = {"hour": "%Y-%m-%d %H h", "day": "%Y-%m-%d", "week": "week around %Y-%m-%d", "month": "%b %Y"}
 TIME_FORMATS |= {"quarter": "%Y Q%q", "year": "%Y"}
-LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"}
 
 
-def classes(scores: pd.DataFrame) -> go.Figure:
+def classes(scores: pd.DataFrame) -> Figure:
     """Each station's class over time, with the station that is worst at its latest sample on top.
 
     A cell is the worst class in its period, which the title names. Past 150 stations, not every one is labelled.
@@ -27,35 +25,25 @@ def classes(scores: pd.DataFrame) -> go.Figure:
     return class_map(rows, latest(rows)["station"].tolist(), map_times(rows))
 
 
-def class_shares(scores: pd.DataFrame) -> go.Figure:
+def class_shares(scores: pd.DataFrame) -> Figure:
     """The share of the table's rows in each class, over time."""
     rows, names = _drawable(scores), class_names(scores)
     period = choose_period(rows, MAX_BARS)
     shares = pd.crosstab(rows["time"].dt.to_period(period.code), rows["rank"], normalize="index")
     spans = pd.PeriodIndex(shares.index)
     starts, lengths = spans.start_time, spans.end_time - spans.start_time
+    shares = shares.reindex(columns=range(len(names)), fill_value=0)
+    look = {"type": "bar", "x": starts + lengths / 2, "width": 0.94 * lengths.total_seconds() * 1000}
     bars = [
-        go.Bar(
-            x=starts + lengths / 2,
-            y=100 * share,
-            width=0.94 * lengths.total_seconds() * 1000,
-            name=name,
-            marker={"color": colour, "line_width": 0},
-            hovertemplate="%{x}: %{y:.1f}%",
-        )
-        for name, colour, (_, share) in zip(
-            names, CLASS_COLOURS, shares.reindex(columns=range(len(names)), fill_value=0).items(), strict=False
-        )
+        {"y": 100 * shares[rank], "name": name, "marker": {"color": colour, "line": {"width": 0}}, **look}
+        for rank, (name, colour) in enumerate(zip(names, CLASS_COLOURS, strict=False))
     ]
     return figure(
         bars,
         f"Classes in each {period.name}",
-        y="Share (%)",
         barmode="stack",
-        legend=LEGEND,
-        margin_t=80,
-        yaxis_range=[0, 100],
         xaxis={"hoverformat": TIME_FORMATS[period.name], "ticklabelmode": "period"},
+        yaxis=axis("Share (%)", range=[0, 100]),
     )
 
 
@@ -68,7 +56,7 @@ def map_times(rows: pd.DataFrame) -> tuple[Period, pd.PeriodIndex] | None:
     return period, pd.period_range(rows["time"].min(), rows["time"].max(), freq=period.code)
 
 
-def class_map(rows: pd.DataFrame, stations: list[str], times: tuple[Period, pd.PeriodIndex] | None) -> go.Figure:
+def class_map(rows: pd.DataFrame, stations: list[str], times: tuple[Period, pd.PeriodIndex] | None) -> Figure:
     """Some of the stations in `ranked` rows, over the `map_times` of them all."""
     names = class_names(rows)
     rows = rows[rows["station"].isin(stations)]
@@ -82,34 +70,37 @@ def class_map(rows: pd.DataFrame, stations: list[str], times: tuple[Period, pd.P
         title, when = "The class of each station", ""
     ranks = worst.reindex(stations).to_numpy(np.float32)
     colours = CLASS_COLOURS[: len(names)]
-    cells = go.Heatmap(
-        z=ranks,
-        x=edges,
-        y=labels(stations),
-        text=np.array([*names, ""])[np.nan_to_num(ranks, nan=-1).astype(int)],
-        hovertemplate=f"%{{y}}{when}: %{{text}}<extra></extra>",
-        hoverongaps=False,
-        colorscale=colours,
-        zmin=0,
-        zmax=len(names) - 1,
-        showscale=False,
-        ygap=int(len(stations) <= MAX_ROWS),
-    )
+    cells = {
+        "type": "heatmap",
+        "z": ranks,
+        "x": edges,
+        "y": labels(stations),
+        "text": np.array([*names, ""])[np.nan_to_num(ranks, nan=-1).astype(int)],
+        "hovertemplate": f"%{{y}}{when}: %{{text}}<extra></extra>",
+        "hoverongaps": False,
+        "colorscale": [[rank / (len(names) - 1), colour] for rank, colour in enumerate(colours)],
+        "zmin": 0,
+        "zmax": len(names) - 1,
+        "showscale": False,
+        "ygap": int(len(stations) <= MAX_ROWS),
+    }
     # A heat map has no legend of its own.
     keys = [
-        go.Scatter(x=[None], y=[None], name=name, mode="markers", marker={"color": hue, "symbol": "square", "size": 14})
-        for name, hue in zip(names, colours, strict=True)
+        {"x": [None], "y": [None], "name": name, "mode": "markers"}
+        | {"marker": {"color": colour, "symbol": "square", "size": 14}}
+        for name, colour in zip(names, colours, strict=True)
     ]
-    height = 130 + ROW_HEIGHT * int(np.clip(len(stations), MIN_ROWS, MAX_ROWS))
-    return figure([cells, *keys], title, height=height, margin_t=80).update_layout(
-        title={"y": 1, "yanchor": "top", "pad_t": 16},
-        legend=LEGEND | {"itemclick": False, "itemdoubleclick": False},
+    return figure(
+        [cells, *keys],
+        title,
+        height=130 + ROW_HEIGHT * int(np.clip(len(stations), MIN_ROWS, MAX_ROWS)),
+        legend={"itemclick": False, "itemdoubleclick": False},
         xaxis={"showgrid": False, "visible": bool(times), "ticks": "outside", "ticklabelmode": "period"},
         yaxis={
             "type": "category",
             "range": [len(stations) - 0.5, -0.5],
             "showgrid": False,
-            "tickfont_size": 11,
+            "tickfont": {"size": 11},
             "dtick": -(-len(stations) // MAX_ROWS),
         },
     )

@@ -1,73 +1,87 @@
 """Figures of how well forecasts did."""
 
+from typing import Any
+
 import pandas as pd
-import plotly.graph_objects as go
 
-from wqjax.plots.style import BLUE, GREY, figure, labels, lines, plain, require_rows
+from wqjax.plots.style import BLUE, GREY, NAMES_DOWN, PERCENT, Figure, axis, figure, labels, lines, plain, require_rows
 
-MOST_POINTS, MOST_RANKED = 8_000, 40
-PERCENT = {"tickformat": ".0%", "hoverformat": ".1%"}
+MOST_POINTS, MOST_RANKED = 3_000, 40
 REFERENCE = {"color": GREY, "dash": "dash", "width": 1}
+SKILL = axis("Error removed", **PERCENT)
 
 
-def skill(metrics: pd.DataFrame) -> go.Figure:
+def skill(metrics: pd.DataFrame) -> Figure:
     """Each variable's skill with its 90% interval, from `Results.metrics` or `Results.validation`."""
     require_rows(metrics, "scores")
-    middle = metrics["skill"].astype(float)
-    reach = {"array": metrics["skill_high"] - middle, "arrayminus": middle - metrics["skill_low"], "color": GREY}
-    bars = go.Bar(x=middle, y=labels(metrics["variable"]), orientation="h", marker_color="#8fb8e4", error_x=reach)
-    return _across([bars], len(metrics), "Skill over persistence, by variable", "Error removed", 0, xaxis=PERCENT)
+    middle, low, high = (metrics[name].astype(float) for name in ("skill", "skill_low", "skill_high"))
+    reach = {"array": high - middle, "arrayminus": middle - low, "color": GREY}
+    bars = {"type": "bar", "x": middle, "y": labels(metrics["variable"]), "orientation": "h", "error_x": reach}
+    return _across(
+        [bars | {"marker": {"color": "#8fb8e4"}}], len(metrics), "Skill over persistence, by variable", SKILL
+    )
 
 
-def skill_by_lead(metrics_by_lead: pd.DataFrame) -> go.Figure:
+def skill_by_lead(metrics_by_lead: pd.DataFrame) -> Figure:
     require_rows(metrics_by_lead, "scores by lead")
-    drawing = lines(metrics_by_lead, "lead", "skill", "variable", "Skill by lead", "Error removed")
-    every_step = 1 if metrics_by_lead["lead"].max() < 12 else None
-    return drawing.update_xaxes(title="Steps ahead", dtick=every_step).update_yaxes(PERCENT, rangemode="tozero")
+    leads = axis("Steps ahead", dtick=1 if metrics_by_lead["lead"].max() < 12 else None)
+    traces = lines(metrics_by_lead, "lead", "skill", "variable", mode="lines+markers")
+    return figure(traces, "Skill by lead", xaxis=leads, yaxis=SKILL | {"rangemode": "tozero"}, showlegend=True)
 
 
-def skill_by_station(metrics_by_station: pd.DataFrame) -> go.Figure:
+def skill_by_station(metrics_by_station: pd.DataFrame) -> Figure:
     """A point for each station; where there are too many, a box for each variable and its outliers."""
     require_rows(metrics_by_station, "scores by station")
     points = "all" if len(metrics_by_station) <= MOST_POINTS else "outliers"
-    look = {"boxpoints": points, "pointpos": 0, "jitter": 0.6, "marker": {"size": 4, "opacity": 0.6}}
+    look = {"type": "box", "boxpoints": points, "pointpos": 0, "jitter": 0.6, "line": {"color": BLUE}}
+    look |= {"marker": {"size": 4, "opacity": 0.6}}
     boxes = [
-        go.Box(x=rows["skill"].round(3), text=labels(rows["station"]), name=plain(name), line_color=BLUE, **look)
+        {"x": rows["skill"].astype(float).round(3), "text": labels(rows["station"]), "name": plain(name), **look}
         for name, rows in metrics_by_station.groupby("variable", sort=False)
     ]
-    drawing = _across(boxes, 1.5 * len(boxes), "Skill by station", "Error removed", 0, xaxis=PERCENT)
     # One near-constant series can score -5,000%, and would flatten the rest.
-    return drawing.update_xaxes(autorangeoptions={"clipmin": -1})
+    return _across(boxes, 1.5 * len(boxes), "Skill by station", SKILL | {"autorangeoptions": {"clipmin": -1}})
 
 
-def calibration(intervals: pd.DataFrame) -> go.Figure:
+def calibration(intervals: pd.DataFrame) -> Figure:
     """How often central intervals held the observation, from `Results.intervals`. The diagonal is right."""
     require_rows(intervals, "tested intervals")
-    diagonal = {"type": "line", "x0": 0, "y0": 0, "x1": 1, "y1": 1, "line": REFERENCE}
-    title = "Calibration of the intervals"
-    drawing = lines(intervals, "nominal", "coverage", "variable", title, "Observations inside", shapes=[diagonal])
-    return drawing.update_xaxes(PERCENT, title="Interval").update_yaxes(PERCENT)
+    return figure(
+        lines(intervals, "nominal", "coverage", "variable"),
+        "Calibration of the intervals",
+        xaxis=axis("Interval", **PERCENT),
+        yaxis=axis("Observations inside", **PERCENT),
+        shapes=[{"type": "line", "x0": 0, "y0": 0, "x1": 1, "y1": 1, "line": REFERENCE}],
+        showlegend=True,
+    )
 
 
-def ranking(table: pd.DataFrame) -> go.Figure:
-    """An experiment's first models in their ranks' order, with the standard deviation over seeds."""
+def ranking(table: pd.DataFrame) -> Figure:
+    """The test errors of an experiment's first models, in their ranks' order, with their spread over seeds."""
     shown = table.head(MOST_RANKED)
     names = labels(shown["study"] + ": " + model_labels(shown) if table["study"].nunique() > 1 else model_labels(shown))
     traces = [
-        go.Scatter(x=shown[ratio], y=names, name=name, mode="markers", error_x={"array": shown[f"{ratio}_sd"]})
-        for name, ratio in (("MAE", "mae_ratio"), ("RMSE", "rmse_ratio"))
+        {"x": shown[ratio], "y": names, "name": name, "mode": "markers", "error_x": {"array": shown[f"{ratio}_sd"]}}
+        | {"marker": {"symbol": symbol, "size": 8}}
+        for name, ratio, symbol in (("MAE", "mae_ratio", "circle"), ("RMSE", "rmse_ratio", "diamond-open"))
     ]
-    axis = {"type": "log" if shown["rmse_ratio"].max() > 3 else "linear"}
-    x_title = "Test error over persistence's"
-    return _across(traces, len(shown), "Ranking", x_title, 1, xaxis=axis).update_layout(showlegend=True)
+    errors = axis("Test error over persistence's", type="log" if shown["rmse_ratio"].max() > 3 else "linear")
+    return _across(traces, len(shown), "Test error, in the order of the ranking", errors, reference=1, showlegend=True)
 
 
 def model_labels(table: pd.DataFrame) -> pd.Series:
     return (table["model"] + " " + table["settings"]).str.strip()
 
 
-def _across(traces: list, rows: float, title: str, x: str, reference: float, xaxis: dict) -> go.Figure:
+def _across(
+    traces: list[dict[str, Any]],
+    rows: float,
+    title: str,
+    x: dict[str, Any],
+    reference: float = 0,
+    showlegend: bool = False,
+) -> Figure:
     """A name on each row, and a dashed line where persistence is."""
     line = {"type": "line", "x0": reference, "x1": reference, "yref": "paper", "y0": 0, "y1": 1, "line": REFERENCE}
-    drawing = figure(traces, title, x, height=130 + round(26 * rows), showlegend=False, shapes=[line])
-    return drawing.update_layout(xaxis=xaxis, yaxis={"type": "category", "autorange": "reversed"})
+    height = 150 + round(24 * rows)
+    return figure(traces, title, height=height, showlegend=showlegend, shapes=[line], xaxis=x, yaxis=NAMES_DOWN)

@@ -61,6 +61,20 @@ roles:
     sample no | sample number | sample id | sample identifier | sample code | replicate | replicate number | rep
     | ActivityIdentifier | Activity_ActivityIdentifier
 
+# The names of the columns that say where a station is.
+places:
+  latitude: >-
+    latitude | lat | lat dd | dec lat va | decimal latitude | LatitudeMeasure | ActivityLocation/LatitudeMeasure
+    | Location_Latitude | breite | latitud | 纬度
+  longitude: >-
+    longitude | lon | long | lng | lon dd | long dd | dec long va | decimal longitude | LongitudeMeasure
+    | ActivityLocation/LongitudeMeasure | Location_Longitude | longitud | 经度
+  water: river | river name | stream | lake | reservoir | waterbody | waterbody name | gewässer | río | 河流 | 河流名称
+  name: >-
+    station name | site name | location name | station nm | MonitoringLocationName | sample.samplingPoint.label
+    | 断面名称 | 站点名称
+  basin: basin | river basin | catchment | watershed | 流域
+
 # Lines above the header that name the station, as "Site,DCL" or "Plot Title: Creek", or the time zone.
 preamble:
   station: station | station name | station id | site | site name | site id | location | location name | plot title | 站点 | 站点名称

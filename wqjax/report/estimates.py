@@ -1,15 +1,19 @@
 """The report of `wqjax estimate`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pandas as pd
 
+from wqjax.data.provenance import Provenance
 from wqjax.estimation.settings import EstimateSettings
 from wqjax.estimation.splits import MEAN_BASELINE
 from wqjax.estimation.study import Study
 from wqjax.plots import estimates as plots
+from wqjax.plots.style import Figure
 from wqjax.report.page import Block, Section, bullets, write_page
+from wqjax.report.tables import Table
+from wqjax.report.wording import described
 from wqjax.text import counted
 
 SPLITS = {
@@ -22,28 +26,39 @@ FEW_TEST_SAMPLES, NAMED_INPUTS = 50, 3
 USEFUL_GAIN = 0.05
 
 
-def write_estimate_report(study: Study, settings: EstimateSettings, path: Path) -> None:
+def write_estimate_report(study: Study, settings: EstimateSettings, data: Provenance, path: Path) -> None:
     inputs = [variable.name for variable in study.model.variables]
+    metrics = study.metrics.assign(split=study.metrics["split"].map(plots.SPLIT_NAMES)).drop(columns="MSE")
     scores: list[Block] = [
         f"Every model was tested on the same held-out samples; {MEAN_BASELINE} always answers the training samples' "
-        f"mean. The saved model is {settings.model}, fitted afterwards on all the samples.",
-        study.metrics.loc[:, study.metrics.ne("").any()],
-        f"It reads {counted(len(inputs), 'input')}: {', '.join(inputs)}.",
+        "mean. MAE and RMSE are errors in points of the index.",
+        Table("Scores on the test samples", metrics.rename(columns={"split": "tested on"})),
+        f"The model reads {counted(len(inputs), 'input')}: {', '.join(inputs)}.",
     ]
-    estimates, classes = (_by_split(table) for table in (study.estimates, study.classes))
-    sections = [
-        Section("Verdict", [bullets(_verdict(study, settings))]),
-        Section("Scores", scores),
-        Section("Estimated against observed", list(map(plots.against_observed, estimates))),
-        Section("Classes", ["Shading is the share of each observed class.", *map(plots.confusion, classes)]),
-        Section("Sensitivity to each input", list(_sensitivity(study))),
+    estimates, by_class = study.estimates.dropna(subset="index"), study.classes.filter(regex="^(?!as_)")
+    classes: list[Block] = [
+        "Shading is the share of each observed class.",
+        _panels(plots.confusion, study.classes),
+        Table("Scores by class", by_class.assign(split=by_class["split"].map(plots.SPLIT_NAMES)), folded=True),
     ]
+    selection: list[Block] = []
     if not study.selection.empty:
         text = "Each step adds the input that most lowers the validation error of small boosted trees."
-        sections.append(Section("Which few tests?", [text, plots.selection(study.selection), study.selection]))
-    details = [*map(plots.class_scores, classes), *map(plots.sample_by_sample, estimates)]
-    sections.append(Section("In detail", [*details, plots.correlation(study.correlation)]))
-    write_page("Estimating the DOE water quality index", sections, path)
+        selection = [text, plots.selection(study.selection), Table("Inputs in the order added", study.selection)]
+    sections = [
+        Section("Verdict", bullets(list(_verdict(study, settings)))),
+        Section("Scores", scores),
+        Section("Estimated against observed", [_panels(plots.against_observed, estimates)], "Estimates"),
+        Section("Classes", classes),
+        Section("Sensitivity to each input", list(_sensitivity(study)), "Sensitivity"),
+        Section("Which few tests?", selection),
+        Section("In detail", [_panels(plots.sample_by_sample, estimates), plots.correlation(study.correlation)]),
+    ]
+    facts = {
+        "Data": described(data),
+        "Model": f"{settings.model}, fitted after these tests to every sample with an index",
+    }
+    write_page("Estimating the DOE water quality index", facts, sections, path, data.last)
 
 
 def _verdict(study: Study, settings: EstimateSettings) -> Iterator[str]:
@@ -83,8 +98,10 @@ def _sensitivity(study: Study) -> Iterator[Block]:
     yield plots.sensitivity(study.permutation)
     if not study.sensitivity.empty:
         yield "A forest refitted without each input. 'All inputs' adds the six from which the index is computed."
-        yield from (plots.sensitivity(study.sensitivity), study.sensitivity)
+        yield plots.sensitivity(study.sensitivity)
+        yield Table("Refits without each input", study.sensitivity, folded=True)
 
 
-def _by_split(table: pd.DataFrame) -> list[pd.DataFrame]:
-    return [rows for _, rows in table.groupby("split", sort=False)]
+def _panels(draw: Callable[[pd.DataFrame], Figure], table: pd.DataFrame) -> list[Block]:
+    """A figure for each split and model, which a narrow page can stack."""
+    return [draw(rows) for rows in plots.by_test(table).values()]

@@ -4,11 +4,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from wqjax import plots
+from wqjax.data.provenance import Provenance
 from wqjax.experiments.findings import Findings
+from wqjax.experiments.running import Plan
+from wqjax.plots import training
 from wqjax.plots.scores import model_labels
-from wqjax.plots.style import GREY, heat_map, lines
-from wqjax.report.page import Block, Section, folded, number, write_page
+from wqjax.plots.scores import ranking as ranking_figure
+from wqjax.plots.style import BLUE_TO_RED, GREY, figure, heat_map, lines
+from wqjax.report.page import Block, Section, write_page
+from wqjax.report.tables import Table
+from wqjax.report.wording import described, duration, number, span
 from wqjax.text import counted, some_of
 
 MOST_CURVES, MOST_PLOTS = 13, 12
@@ -16,8 +21,8 @@ USUAL_METRICS = ["rmse", "mae"]
 PAPER_METRICS = ["rmse", "mae", "mape", "mse", "r2", "nse"]
 RANKING = {
     "validation_mae_ratio": "Validation MAE ratio",
-    "mae_ratio": "MAE ratio",
-    "rmse_ratio": "RMSE ratio",
+    "mae_ratio": "Test MAE ratio",
+    "rmse_ratio": "Test RMSE ratio",
     "sum_rmse": "Sum of RMSE",
     "sum_mae": "Sum of MAE",
     "sum_mape": "Sum of MAPE",
@@ -26,22 +31,35 @@ RANKING = {
 }
 
 
-def write_experiment_report(findings: Findings, path: Path) -> None:
+def write_experiment_report(findings: Findings, plan: Plan, path: Path) -> None:
     sections = [
-        Section(str(study) or "Results", _study(findings, str(study), ranking))
+        Section(str(study) or "Results", [*_setting(plan, str(study)), *_study(findings, str(study), ranking)])
         for study, ranking in findings.ranking.groupby("study", sort=False)
     ]
-    write_page("Experiment", sections, path)
+    facts = {"Data": "; ".join(dict.fromkeys(map(described, plan.sources)))}
+    write_page("Experiment", facts, sections, path, max(each.last for each in plan.sources))
 
 
-def write_selection_report(ranking: pd.DataFrame, wanted: pd.DataFrame, path: Path) -> None:
-    ordered = ranking.sort_values(["target", "input"])
+def write_selection_report(ranking: pd.DataFrame, wanted: pd.DataFrame, data: Provenance, path: Path) -> None:
+    ordered, colours = ranking.sort_values(["target", "input"]), {"colorscale": BLUE_TO_RED, "zmin": -1, "zmax": 1}
     figures = [
-        heat_map(ordered, "target", "input", "weight", "Comprehensive weight"),
-        heat_map(ordered, "target", "input", "pearson", "Pearson r", ".2f", colorscale="RdBu", zmin=-1, zmax=1),
+        heat_map(ordered, "target", "input", "weight", "Comprehensive weight of each input (columns) for each target"),
+        heat_map(ordered, "target", "input", "pearson", "Pearson r", ".2f", **colours),
     ]
-    sections = [Section("Ranking", [wanted]), Section("All variables", figures)]
-    write_page("Input selection", sections, path)
+    table = Table("Inputs by comprehensive weight", wanted, whole="weights.csv")
+    sections = [Section("Ranking", [table]), Section("All variables", figures)]
+    write_page("Input selection", {"Data": described(data)}, sections, path, data.last)
+
+
+def _setting(plan: Plan, study: str) -> list[str]:
+    """The data, test period and horizon of a study's models."""
+    texts = (
+        f"On {described(data)}. Tested on {span(period.test_from, data.last)}, up to {duration(*reach)} ahead."
+        for (name, _, period), data, reaches in zip(plan.steps, plan.sources, plan.reaches, strict=True)
+        for reach in reaches
+        if name == study
+    )
+    return list(dict.fromkeys(texts))
 
 
 def _study(findings: Findings, study: str, ranking: pd.DataFrame) -> list[Block]:
@@ -60,8 +78,8 @@ def _study(findings: Findings, study: str, ranking: pd.DataFrame) -> list[Block]
     blocks: list[Block] = [
         f"{ranked['model'].iloc[0]} comes first, ranked on {ranking['ranked_on'].iloc[0]}. Ratios are to persistence, "
         "so lower is better. Figures are means ± standard deviations over seeds; a paper's own are in brackets.",
-        _filled(ranked[["rank", "model", "seeds"]].rename(columns=str.capitalize).assign(**figures)),
-        plots.ranking(ranking),
+        Table("Ranking", ranked[["model", "rank", "seeds"]].assign(**figures), False, whole="ranking.csv"),
+        ranking_figure(ranking),
     ]
     if len(diverged := ranked[ranked["diverged"] > 0]):
         names = [f"{row['model']} ({counted(row['diverged'], 'seed')})" for _, row in diverged.iterrows()]
@@ -76,12 +94,12 @@ def _study(findings: Findings, study: str, ranking: pd.DataFrame) -> list[Block]
     if len(groups := part(findings.scores_by_group)):
         for grouping, rows in groups.groupby("grouping"):
             title = f"RMSE over persistence's, by {grouping}: the mean over variables"
-            colours = {"colorscale": "RdBu_r", "zmin": 0.5, "zmax": 1.5}
+            colours = {"colorscale": BLUE_TO_RED, "zmin": 0.5, "zmax": 1.5}
             blocks.append(heat_map(rows, "model", "group", "rmse_ratio", title, ".2f", **colours))
     if len(history := part(findings.history)):
-        blocks.append(plots.loss_curves(history, "model"))
+        blocks.append(training.loss_curves(history, "model"))
     if len(gates := part(findings.gates)):
-        blocks.append(plots.gates(gates.assign(variable=gates["model"] + ": " + gates["variable"])))
+        blocks.append(training.gates(gates.assign(variable=gates["model"] + ": " + gates["variable"])))
     if len(example := part(findings.example)):
         blocks += _examples(example)
     return blocks
@@ -94,21 +112,22 @@ def _by_variable(scores: pd.DataFrame) -> list[Block]:
         cells = scores.assign(cell=_with_spread(scores, metric))
         table = cells.pivot_table("cell", "model", "variable", "first", sort=False).rename_axis(columns=None)
         table, heading = table.reset_index(names="Model", allow_duplicates=True), f"{metric.upper()} by variable"
-        blocks += [f"{heading}:", table] if metric in USUAL_METRICS else folded(heading, table)
-    return blocks + folded("Inputs", scores[["model", "inputs"]].drop_duplicates())
+        blocks.append(Table(heading, table, metric not in USUAL_METRICS or None, "scores.csv", verbatim=True))
+    return [*blocks, Table("Inputs", scores[["model", "inputs"]].drop_duplicates(), folded=True)]
 
 
 def _examples(example: pd.DataFrame) -> list[Block]:
     figures: list[Block] = []
     for (station, variable), rows in list(example.groupby(["station", "variable"]))[:MOST_PLOTS]:
         observed = rows.drop_duplicates("time").sort_values("time")
-        drawing = lines(rows, "time", "forecast", "model", f"{variable} at {station}, one step ahead", "")
-        drawing.update_traces(mode="lines", line_width=1)
-        figures.append(
-            drawing.add_scatter(
-                x=observed["time"], y=observed["observed"], name="Observed", line_color=GREY, line_width=3
-            )
-        )
+        truth = {
+            "x": observed["time"],
+            "y": observed["observed"],
+            "name": "Observed",
+            "line": {"color": GREY, "width": 3},
+        }
+        forecasts = lines(rows, "time", "forecast", "model", mode="lines", line={"width": 1})
+        figures.append(figure([truth, *forecasts], f"{variable} at {station}, one step ahead"))
     return figures
 
 
@@ -119,7 +138,3 @@ def _with_spread(table: pd.DataFrame, name: str) -> pd.Series:
     rows = table.reindex(columns=[name, f"{name}_sd", published]).to_numpy()
     cells = ["".join(form(value) for form, value in zip(forms, row, strict=True) if pd.notna(value)) for row in rows]
     return pd.Series(cells, table.index)
-
-
-def _filled(table: pd.DataFrame) -> pd.DataFrame:
-    return table.loc[:, (table != "").any()]

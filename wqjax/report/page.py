@@ -1,82 +1,83 @@
 """One self-contained HTML page, built from sections of text, tables and figures."""
 
-from collections.abc import Iterable, Sequence
+import base64
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
+from urllib.parse import urlencode
 
 import jinja2
+import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 from markupsafe import Markup
-from plotly.offline import get_plotlyjs
 
+from wqjax.data.provenance import now
+from wqjax.plots.style import Figure
+from wqjax.report.tables import Table
+from wqjax.report.wording import ago, moment
 from wqjax.storage.files import write_text
-from wqjax.text import time_text
 
-TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("wqjax.report"), autoescape=True)
-TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-MAX_TABLE_ROWS = 200
-# Named buttons only: Plotly's usual set has one that uploads the figure's data.
-PLOT_CONFIG = {
-    "displaylogo": False,
-    "modeBarButtons": [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
-    "responsive": True,
-    "toImageButtonOptions": {"format": "svg"},
-}
-
-Block: TypeAlias = str | pd.DataFrame | go.Figure
+# Text is a paragraph, unless it is `Markup`; a list is a row of blocks, side by side where there is room.
+Block: TypeAlias = str | Table | Figure | list["Block"]
 
 
 @dataclass(frozen=True)
 class Section:
+    """`link` is its name in the list of contents, where that should be shorter than the heading."""
+
     heading: str
     blocks: Sequence[Block]
+    link: str = ""
 
 
-def write_page(title: str, sections: Sequence[Section], path: Path) -> None:
-    """Plain strings become escaped paragraphs; `Markup` goes in as it is. Empty sections are left out."""
-    rendered = [
-        (
-            section.heading,
-            [_render(block, f"figure-{order}-{place}") for place, block in enumerate(section.blocks)],
-        )
-        for order, section in enumerate(each for each in sections if each.blocks)
-    ]
-    page = TEMPLATES.get_template("page.html")
-    write_text(page.render(title=title, sections=rendered, plotly=Markup(get_plotlyjs())), path)
+def write_page(
+    title: str, facts: Mapping[str, str], sections: Sequence[Section], path: Path, last_sample: pd.Timestamp
+) -> None:
+    """`facts` say what the page rests on, and stand under its title. Empty sections are left out."""
+    made = now()
+    page = render(
+        "page.html",
+        title=title,
+        facts=facts,
+        made=f"{moment(made)}{ago(last_sample, made.tz_localize(None), 'the last sample')}",
+        version=version("wqjax"),
+        sections=[each for each in sections if each.blocks],
+        plotly=Markup((files("plotly") / "package_data/plotly.min.js").read_text(encoding="utf-8")),
+    )
+    write_text(page, path)
 
 
-def bullets(sentences: Iterable[str]) -> Markup:
-    return Markup("<ul>{}</ul>").format(Markup("").join(Markup("<li>{}</li>").format(each) for each in sentences))
+def render(template: str, **values: Any) -> Markup:
+    return Markup(_TEMPLATES.get_template(template).render(**values))
 
 
-def folded(heading: str, table: pd.DataFrame) -> list[Block]:
-    """A table that opens on a click, or nothing if it is empty."""
-    return [] if table.empty else [Markup("<details><summary>{}</summary>{}</details>").format(heading, _render(table))]
+def bullets(sentences: Sequence[str]) -> list[Block]:
+    items = Markup("").join(Markup("<li>{}</li>").format(each) for each in sentences)
+    return [Markup("<ul>{}</ul>").format(items)] if sentences else []
 
 
-def percent(chance: float) -> str:
-    """A forecast is never certain, so it is not rounded to certainty."""
-    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
+def packed(values: np.ndarray) -> str:
+    """Float32 or int8 numbers for the page's scripts, which unpack only those that they draw."""
+    return base64.b64encode(values.tobytes()).decode()
 
 
-def number(value: float) -> str:
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+def _as_json(value: Any) -> Any:
+    """Arrays as lists, with null for what JSON has no number for."""
+    if isinstance(value, pd.Timestamp):
+        return value.isoformat()
+    array = np.asarray(value)
+    if array.dtype.kind == "M":
+        return np.datetime_as_string(array, "s").tolist()
+    if array.dtype.kind == "f":
+        return np.where(np.isfinite(array), array.astype(float).round(8), None).tolist()  # type: ignore[call-overload]
+    return array.tolist()
 
 
-def _render(block: Block, name: str = "") -> Markup:
-    if isinstance(block, Markup):
-        return block
-    if isinstance(block, str):
-        return Markup("<p>{}</p>").format(block)
-    if isinstance(block, pd.DataFrame):
-        shown = block.head(MAX_TABLE_ROWS).apply(_with_times_as_text)
-        table = Markup(shown.to_html(index=False, border=0, na_rep="", float_format=number))
-        rest = _render(f"The first {len(shown)} of {len(block):,} rows.") if len(block) > len(shown) else ""
-        return Markup('<div class="table">{}</div>').format(table) + rest
-    return Markup(block.to_html(full_html=False, div_id=name, include_plotlyjs=False, config=PLOT_CONFIG))
-
-
-def _with_times_as_text(column: pd.Series) -> pd.Series:
-    return column.map(time_text).where(column.notna(), "") if column.dtype.kind == "M" else column
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("wqjax.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+_TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": _as_json}
+_TEMPLATES.filters["address"] = lambda station: "#" + urlencode({"station": station})

@@ -27,6 +27,7 @@ class Manifest:
         settings: Every setting, with the defaults of the release that started the run.
         given: The settings that the user chose.
         files: The digest of each result by its path in the folder; None where format 1 kept no digest.
+        provenance: What the run's model was trained on, and when; empty where that was not recorded.
     """
 
     kind: str
@@ -36,6 +37,7 @@ class Manifest:
     packages: dict[str, str] = field(default_factory=installed_packages)
     finished: bool = False
     files: dict[str, str | None] = field(default_factory=dict)
+    provenance: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def find(cls, run: Path) -> "Manifest | None":

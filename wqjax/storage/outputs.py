@@ -1,6 +1,7 @@
 """The files that a command writes outside a run: all of them or none, and never over an input or a run's file."""
 
 import filecmp
+import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
@@ -12,6 +13,9 @@ from wqjax.errors import InputError
 from wqjax.storage.files import DRAFT, explaining_failure, file_ids
 from wqjax.storage.run_folder import own_files
 
+# Where a report says when it was made, which is all that the same command changes in it.
+_WHEN_MADE = re.compile(rb'<time id="made">[^<]*</time>')
+
 
 class Drafts(dict[str, Path]):
     """The file to write for each output, by its flag."""
@@ -22,8 +26,15 @@ class Drafts(dict[str, Path]):
     def check(self) -> None:
         """Without `overwrite`, refuse an output that already holds something other than its draft."""
         for flag, path in self.paths.items():
-            if not self.overwrite and path.exists() and not filecmp.cmp(self[flag], path, shallow=False):
+            if not self.overwrite and path.exists() and not self.is_there(flag):
                 raise InputError(f"{path} exists and holds something else. Choose another name, or add --overwrite.")
+
+    def is_there(self, flag: str) -> bool:
+        """Whether an existing output holds its draft, or the same report as made at another time."""
+        draft, path = self[flag], self.paths[flag]
+        if flag != "report":
+            return filecmp.cmp(draft, path, shallow=False)
+        return _WHEN_MADE.sub(b"", draft.read_bytes()) == _WHEN_MADE.sub(b"", path.read_bytes())
 
 
 @contextmanager
@@ -46,7 +57,8 @@ def writing_outputs(inputs: Collection[Any], overwrite: bool, **outputs: str | P
         for flag, path in paths.items():
             with explaining_failure(path):
                 path.parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(drafts[flag], path)
+                if overwrite or not path.exists():
+                    shutil.move(drafts[flag], path)
 
 
 def _require_replaceable(path: Path, flag: str, inputs: Collection[Any]) -> None:

@@ -19,6 +19,7 @@ from wqjax.reading.instructions import Instructions
 from wqjax.reading.layouts.columns import Layout
 from wqjax.reading.layouts.hidden_limits import refuse_hidden_limits
 from wqjax.reading.layouts.keys import find_keys
+from wqjax.reading.layouts.places import note_places
 from wqjax.reading.layouts.roles import find_roles, ignore_the_rest
 from wqjax.reading.layouts.series import Series
 from wqjax.reading.layouts.stations import read_stations
@@ -89,6 +90,7 @@ def _read_rows(layout: Layout) -> Readings:
     if not kept.any():
         raise no_numbers(sheet)
     station = read_stations(layout, time)
+    note_places(sheet, station, reading_log)
 
     def series_of_rows() -> Int[np.ndarray, " row"]:
         return station.codes.astype(np.int64) * len(found.series) + found.which[:, 0]
