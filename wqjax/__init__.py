@@ -9,6 +9,7 @@ _MODULE_OF = {
     "backtest": "wqjax.jobs.forecasts",
     "demo": "wqjax.jobs.forecasts",
     "forecast": "wqjax.jobs.forecasts",
+    "monitor": "wqjax.jobs.monitor",
     "load": "wqjax.jobs.stored",
     "load_results": "wqjax.jobs.stored",
     "predict": "wqjax.jobs.stored",

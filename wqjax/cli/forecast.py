@@ -110,17 +110,17 @@ def predict(run: Path, source: Source, out: Path, overwrite: bool, **flags: Any)
     observations = source.read(wqjax.load(run, model=flags["model"]).reading)
     results = wqjax.predict(run, observations, out=out, overwrite=overwrite, **given(flags))
     if isinstance(results, Results):
-        _echo_risks(results)
+        echo_risks(results)
     click.echo(f"\nSee {out}" + (f" and {flags['report']}" if flags["report"] else ""))
 
 
 def _echo_outlook(results: "Results", out: Path) -> None:
     echo_table(SKILL.format("validation"), results.validation.filter(SHOWN_SCORES))
-    _echo_risks(results)
+    echo_risks(results)
     _echo_files(out)
 
 
-def _echo_risks(results: "Results") -> None:
+def echo_risks(results: "Results") -> None:
     from wqjax.forecasting.warning.verdict import AT_RISK, UNKNOWN, headline
 
     if "status" not in (risks := results.risks):  # no limit was given, or the run is of format 1

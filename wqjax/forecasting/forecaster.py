@@ -1,8 +1,8 @@
 """The forecaster that Python users hold: fit, predict, save, load."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -133,10 +133,33 @@ def station_facts(config: ForecastConfig, static: StaticSource) -> pd.DataFrame:
     return read_static(config.inputs.static if static is None else static)
 
 
+@dataclass(frozen=True, eq=False)
+class FitPlan:
+    """Each time step's problem, with the model to start from. The other fields are those of an `Outlook`."""
+
+    config: ForecastConfig
+    problems: list[tuple[Problem, Model | None]]
+    stations: list[str]
+    present: pd.Timestamp
+    misdated: list[str]
+
+    @property
+    def steps(self) -> list[str]:
+        return [problem.encoder.grid.step for problem, _ in self.problems]
+
+    def __call__(self, checkpoints: Path | None) -> Outlook:
+        parts = [
+            Part(replace(fit_model(problem, folder, earlier), config=self.config), problem.dataset)
+            for (problem, earlier), folder in zip(self.problems, checkpoints_of(checkpoints, self.steps), strict=True)
+        ]
+        targets = targets_of([part.model for part in parts])
+        return Outlook(self.config, parts, targets, self.stations, self.present, self.misdated)
+
+
 def prepare_fit(
     observations: Observations, static: pd.DataFrame, config: ForecastConfig, start: Sequence[Model]
-) -> Callable[[Path | None], Outlook]:
-    """Refuses what cannot be fitted. The function that it returns fits, given a folder for checkpoints."""
+) -> FitPlan:
+    """Refuses what cannot be fitted."""
     table, config = with_limited_index(observations, config, targets_of(start))
     targets = targets_of(start) or roles(describe_variables(table), config)[0]
     limits_for(config, targets)
@@ -151,16 +174,7 @@ def prepare_fit(
         else:
             settings = with_towers_of(config, targets, model.encoder.targets)
             plans.append((Problem.of(rows, static, settings, model.encoder), model))
-
-    def fit(folder: Path | None) -> Outlook:
-        folders = checkpoints_of(folder, [problem.encoder.grid.step for problem, _ in plans])
-        parts = [
-            Part(replace(fit_model(problem, checkpoints, earlier), config=config), problem.dataset)
-            for (problem, earlier), checkpoints in zip(plans, folders, strict=True)
-        ]
-        return Outlook(config, parts, targets_of([part.model for part in parts]), stations, present, misdated)
-
-    return fit
+    return FitPlan(config, plans, stations, present, misdated)
 
 
 def checkpoints_of(folder: Path | None, steps: Sequence[str]) -> list[Path | None]:

@@ -48,6 +48,7 @@ class Outlook:
         stations: All that need a verdict.
         present: The time of the newest reading of any target.
         misdated: Stations whose last rows were set aside for their date.
+        now: The time up to which silence is counted, if that is after `present`.
     """
 
     config: ForecastConfig
@@ -56,6 +57,7 @@ class Outlook:
     stations: Sequence[str]
     present: pd.Timestamp
     misdated: Sequence[str]
+    now: pd.Timestamp | None = None
 
     @property
     def models(self) -> list[Model]:
@@ -97,6 +99,7 @@ class Outlook:
         running = believed[..., :tasks] & (lag < LOOK_BACK * max(panel.grid.seconds, DAY))
         prediction = model.predict(replace(dataset, present=running), np.array([last]))
         series = np.full(len(prediction.station), last), prediction.station
+        lag += max(0, ((self.now or self.present) - self.present).total_seconds())
         doubts = with_doubts_of_inputs(doubts_at(panel, *series, tasks, lag), panel, *series)
         doubts[np.isin(np.array(panel.stations)[prediction.station], self.misdated)] |= MISDATED
         return replace(prediction, doubts=doubts)

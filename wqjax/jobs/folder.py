@@ -22,6 +22,8 @@ from wqjax.storage.tables import Tables
 log = logging.getLogger("wqjax")
 
 REPORT = "report.html"
+# The run folder of a monitor's model, within the monitor's own.
+FIT = "fit"
 # Files count by their content, as data, and not by their paths.
 PATH_SETTINGS: Any = {"data": True, "reading": True, "inputs": {"static"}}
 

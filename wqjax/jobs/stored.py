@@ -7,18 +7,20 @@ from wqjax.data.provenance import Provenance
 from wqjax.errors import InputError
 from wqjax.forecasting.forecaster import Forecaster, StaticSource
 from wqjax.forecasting.results import Results
+from wqjax.jobs.folder import FIT
 from wqjax.reading import read_observations
 from wqjax.storage.files import write_table
-from wqjax.storage.manifest import Manifest
+from wqjax.storage.manifest import MONITOR, Manifest
 from wqjax.storage.outputs import writing_outputs
 
 
 def load(path: str | Path, *, model: Any = None) -> Any:
     """The `Forecaster`, or the estimator of the index, in a run folder. `model` is your own module, if it had one."""
-    if _manifest(Path(path)).kind == "estimate":
+    path = _model_folder(Path(path))
+    if _manifest(path).kind == "estimate":
         from wqjax.estimation.model import IndexModel
 
-        return IndexModel.load(Path(path))
+        return IndexModel.load(path)
     return Forecaster.load(path, model=model)
 
 
@@ -36,6 +38,10 @@ def load_results(path: str | Path) -> Any:
         from wqjax.experiments.findings import Findings
 
         return Findings.read(run)
+    if manifest.kind == MONITOR:
+        from wqjax.forecasting.monitoring.results import MonitorResults
+
+        return MonitorResults.read(run)
     if (results := Results.read(run)).forecasts.empty:
         raise InputError(f"{run} holds no forecasts.csv. If it holds only a model, open it with `wqjax.load`.")
     return results
@@ -75,10 +81,14 @@ def predict(
         if report:
             from wqjax.report.forecasts import write_forecast_report
 
-            recorded = _manifest(Path(run)).provenance
+            recorded = _manifest(_model_folder(Path(run))).provenance
             trained = Provenance.from_dict(recorded) if recorded else saved.end_of_training
             write_forecast_report(results, outlook, observations, trained, drafts["report"])
     return results
+
+
+def _model_folder(run: Path) -> Path:
+    return run / FIT if _manifest(run).kind == MONITOR else run
 
 
 def _manifest(run: Path) -> Manifest:

@@ -25,8 +25,8 @@ TEXT_COLUMNS: tuple[str, ...] = (
     "added",
     "without",
 )
-TEXT_COLUMNS += ("tier_name", "unit")
-TIME_COLUMNS = ("origin", "time", "likely_from", "first_reading", "last_reading", "until")
+TEXT_COLUMNS += ("tier_name", "unit", "previous", "change")
+TIME_COLUMNS = ("origin", "time", "likely_from", "first_reading", "last_reading", "until", "since", "trained_until")
 
 
 @contextmanager

@@ -12,6 +12,8 @@ from wqjax.storage.files import file_digest, write_json
 from wqjax.storage.versions import FORMAT_VERSION, read_versioned
 
 MANIFEST = "run.json"
+# The kind of folder that a routine keeps up to date.
+MONITOR = "monitor"
 RECORDED_PACKAGES = ("wqjax", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")
 
 
@@ -26,7 +28,7 @@ class Manifest:
     Attributes:
         settings: Every setting, with the defaults of the release that started the run.
         given: The settings that the user chose.
-        files: The digest of each result by its path in the folder; None where format 1 kept no digest.
+        files: The digest of each result by its path in the folder; None in format 1, and for a monitor.
         provenance: What the run's model was trained on, and when; empty where that was not recorded.
     """
 

@@ -16,7 +16,7 @@ import pandas as pd
 from wqjax.errors import InputError
 from wqjax.storage.checkpoint_files import CHECKPOINTS, checkpoint_files
 from wqjax.storage.files import DRAFT, file_digest, file_ids
-from wqjax.storage.manifest import MANIFEST, Manifest, installed_packages
+from wqjax.storage.manifest import MANIFEST, MONITOR, Manifest, installed_packages
 
 log = logging.getLogger("wqjax")
 
@@ -54,7 +54,7 @@ class Run:
     def _commit(self, drafts: Path, files: dict[str, str | None]) -> None:
         """In this order, a kill at any point leaves a manifest that lists every file of ours."""
         earlier = Manifest.find(self.path) or self.manifest
-        _require_free(self.path, files.keys() - earlier.files.keys())
+        require_free(self.path, files.keys() - earlier.files.keys())
         now_the_users = set(earlier.edited(self.path)) - files.keys()
         _remove(self.path, earlier.files.keys() - now_the_users)
         replacing = self.workplace != self.path
@@ -91,6 +91,15 @@ def open_run(
     if run.finished:
         yield run
         return
+    with locked(path):
+        run = _plan(path, wanted, outputs, inputs, overwrite)
+        if not run.finished:
+            _start(run)
+        yield run
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
     path.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(path / LOCK, blocking=False)
     try:
@@ -98,10 +107,7 @@ def open_run(
     except filelock.Timeout:
         raise InputError(f"Another process is working in {path}. Wait for it, or choose another --out.") from None
     try:
-        run = _plan(path, wanted, outputs, inputs, overwrite)
-        if not run.finished:
-            _start(run)
-        yield run
+        yield
     finally:
         lock.release()
 
@@ -128,6 +134,8 @@ def remove_checkpoints(folder: Path) -> None:
 def _plan(path: Path, wanted: Manifest, outputs: Collection[str], inputs: Collection[Any], overwrite: bool) -> Run:
     """Where and how to carry on, or a refusal. It changes nothing."""
     found = Manifest.find(path)
+    if found and found.kind == MONITOR:
+        raise InputError(f"{path} holds a monitor's record, which cannot be made again. Choose another --out.")
     difference = found and found.difference(wanted)
     if difference and not overwrite:
         raise InputError(f"{path} holds {difference}. Choose another --out, or add --overwrite to replace it.")
@@ -140,11 +148,8 @@ def _plan(path: Path, wanted: Manifest, outputs: Collection[str], inputs: Collec
         *checkpoint_files(path),
         *(f"{SUCCESSOR}/{name}" for name in checkpoint_files(path / SUCCESSOR)),
     }
-    _require_free(path, needed - set(ours))
-    input_ids = file_ids(inputs)
-    for name in ours:
-        if file_ids([path / name]) & input_ids:
-            raise InputError(f"{path / name} is an input, and would be lost. Copy it elsewhere, or change --out.")
+    require_free(path, needed - set(ours))
+    require_no_input(path, ours, inputs)
     started = Manifest.find(workplace)
     return Run(path, workplace, started if started and started.continues_as(wanted) else wanted)
 
@@ -175,12 +180,19 @@ def _start(run: Run) -> None:
     replace(run.manifest, files=earlier.files if earlier else {}).write(run.workplace)
 
 
-def _require_free(path: Path, names: Iterable[str]) -> None:
+def require_free(path: Path, names: Iterable[str]) -> None:
     for name in sorted(names):
         not_folders = [each for each in PurePath(name).parents if (path / each).is_file()]
         if not_folders or os.path.lexists(path / name):
             blocking = not_folders[0] if not_folders else name
             raise InputError(f"{path} holds {blocking}, which no run wrote. Move that, or choose another --out.")
+
+
+def require_no_input(path: Path, names: Iterable[str], inputs: Collection[Any]) -> None:
+    input_ids = file_ids(inputs)
+    for name in names:
+        if file_ids([path / name]) & input_ids:
+            raise InputError(f"{path / name} is an input, and would be lost. Copy it elsewhere, or change --out.")
 
 
 def _discard(path: Path) -> None:

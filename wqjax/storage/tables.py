@@ -23,6 +23,9 @@ class Tables:
     def outputs(cls) -> list[str]:
         return list(cls.files().values())
 
+    def written(self) -> list[str]:
+        return [file for name, file in self.files().items() if not getattr(self, name).empty]
+
     def write(self, folder: Path) -> None:
         for name, file in self.files().items():
             if not (table := getattr(self, name)).empty:
