@@ -101,7 +101,7 @@ def test_each_reason_to_fit_again(tmp_path):
     with_ph = readings(75).assign(pH=np.random.default_rng(1).normal(7, 0.1, 300))
     assert "new variable: pH" in reasons(with_ph, horizon=3)[4]
     (tmp_path / "fit/model/arrays.safetensors").write_text("damaged")
-    assert "damaged" in reasons(with_ph, horizon=3)[5]
+    assert "damaged" in reasons(with_ph[1:], horizon=3)[5]
 
 
 def test_errors_that_drift_bring_a_fit_and_steady_ones_do_not(tmp_path):
