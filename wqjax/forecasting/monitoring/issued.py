@@ -70,7 +70,7 @@ def with_revisions(reissued: pd.DataFrame, issued: pd.DataFrame, forecasts: pd.D
     first = forecasts[FORECAST_KEY].merge(issued, "left", FORECAST_KEY)
     numbers = forecasts.select_dtypes("number").columns
     same = np.isclose(forecasts[numbers], first[numbers], rtol=1e-4, atol=0, equal_nan=True).all(axis=1)
-    return with_new_rows(reissued, forecasts[~same], [*FORECAST_KEY, *numbers])
+    return with_new_rows(reissued, forecasts.iloc[np.flatnonzero(~same)], [*FORECAST_KEY, *numbers])
 
 
 def with_observed(issued: pd.DataFrame, datasets: Sequence[Dataset], since: pd.Timestamp) -> pd.DataFrame:

@@ -55,7 +55,7 @@ def drift(outlook: Outlook, issued: pd.DataFrame, trained_until: pd.Timestamp) -
                 continue
             own = own[own["origin"] >= newest_first.index[needed - 1]]
             halves = score(own.assign(half=own["origin"] > newest_first.index[needed // 2]), ["half"])
-            mae, coverage = usual.loc[str(name), "mae"], usual.loc[str(name), "coverage_80"]
+            mae, coverage = (float(usual[column][name]) for column in ("mae", "coverage_80"))
             start = f"its errors have drifted: over the last {needed} origins, {name}"
             if (halves["mae"] > ERROR_RATIO * mae).all():
                 now = np.average(halves["mae"], weights=halves["n"])

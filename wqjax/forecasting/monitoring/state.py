@@ -39,7 +39,8 @@ class State:
         try:
             stored: dict[str, Any] = read_versioned(path)
             del stored["format"]
-            return cls(**stored | {"variables": [Variable(**each) for each in stored["variables"]]})
+            stored["variables"] = [Variable(**each) for each in stored["variables"]]
+            return cls(**stored)
         except InputError:
             raise
         except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -56,4 +57,4 @@ class State:
 def on_present_steps(fits: Records) -> pd.Timestamp:
     """The first origin from which forecasts were made at today's time steps. Today's readings score only those."""
     changes = [new for old, new in pairwise(fits) if not set(old["steps"]) <= set(new["steps"])]
-    return pd.Timestamp(changes[-1]["trained_until"]) if changes else pd.Timestamp("1700")
+    return pd.Timestamp(str(changes[-1]["trained_until"]) if changes else "1700")
