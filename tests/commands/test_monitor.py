@@ -102,6 +102,9 @@ def test_each_reason_to_fit_again(tmp_path):
     assert "new variable: pH" in reasons(with_ph, horizon=3)[4]
     (tmp_path / "fit/model/arrays.safetensors").write_text("damaged")
     assert "damaged" in reasons(with_ph[1:], horizon=3)[5]
+    hours = pd.date_range(end=WEEKS[74], periods=200, freq="h")
+    sonde = pd.DataFrame({"station": "sonde", "time": hours, "DO (mg/L)": 8 + np.sin(np.arange(200) / 4)})
+    assert "new time step: 1h" in reasons(pd.concat([with_ph, sonde]), horizon=3)[6]
 
 
 def test_errors_that_drift_bring_a_fit_and_steady_ones_do_not(tmp_path):

@@ -72,9 +72,8 @@ class ModelKeeper:
             return self._from_saved()
         fit, outlook = self.fitted().settings["fit"], self._from_saved()
         trained_until = pd.Timestamp(fit["trained_until"])
-        known = [*fit["variables"], *(name for model in outlook.models for name in model.encoder.names)]
         due = (
-            refits.new_variables(self.table, self.config, known)
+            refits.new_needs(self.table, self.config, fit["needs"])
             or refits.staleness(outlook, trained_until, refit_every)
             or refits.drift(outlook, forecasts, trained_until)
         )
@@ -113,7 +112,7 @@ class ModelKeeper:
             "reason": reason,
             "trained_until": fit.present.isoformat(),
             "steps": fit.steps,
-            "variables": sorted(self.table["variable"].unique()),
+            "needs": refits.needs_of(self.table, self.config),
         }
 
         def work(checkpoints: Path | None) -> tuple[Tables, Writer]:

@@ -1,13 +1,13 @@
 """When a model is to be fitted again, and why."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
-from wqjax.data import describe_variables
+from wqjax.data import describe_variables, infer_grid
 from wqjax.data.grid import DAY, Grid, parse_step
 from wqjax.errors import InputError
 from wqjax.forecasting.config import ForecastConfig
@@ -15,6 +15,7 @@ from wqjax.forecasting.encoding import roles
 from wqjax.forecasting.monitoring.issued import issued_cells
 from wqjax.forecasting.outlook import Outlook
 from wqjax.forecasting.scoring.metrics import score
+from wqjax.forecasting.steps import rows_of, split_to_fit
 from wqjax.text import counted, some_of, time_text
 
 USUAL_STEPS, FEWEST_DAYS = 12, 30
@@ -23,11 +24,21 @@ FEWEST_ORIGINS, FEWEST_FORECASTS = 4, 20
 ERROR_RATIO, COVERAGE_LOSS = 2, 0.35
 
 
-def new_variables(table: pd.DataFrame, config: ForecastConfig, known: Collection[str]) -> str | None:
+def needs_of(table: pd.DataFrame, config: ForecastConfig) -> dict[str, list[str]]:
+    """The variables that a fit to this table would use, and the time steps that its series call for."""
+    targets, *covariates = roles(describe_variables(table), config)
+    parts = split_to_fit(table, config, table)
+    return {
+        "variable": [each.name for role in (targets, *covariates) for each in role],
+        "time step": [infer_grid(rows_of(rows, targets), settings.step).step for rows, settings in parts],
+    }
+
+
+def new_needs(table: pd.DataFrame, config: ForecastConfig, earlier: Mapping[str, list[str]]) -> str | None:
     with suppress(InputError):  # a variable that the settings name has gone, so nothing could be fitted
-        used = [each.name for role in roles(describe_variables(table), config) for each in role]
-        if new := [name for name in used if name not in known]:
-            return f"the data has {counted(len(new), 'new variable')}: {some_of(new, 8)}"
+        for kind, needed in needs_of(table, config).items():
+            if new := [each for each in needed if each not in earlier[kind]]:
+                return f"the data has {counted(len(new), f'new {kind}')}: {some_of(new, 8)}"
     return None
 
 
