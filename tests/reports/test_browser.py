@@ -75,6 +75,13 @@ def test_links_search_and_back(visit, forecast_run, awkward):
     assert pd.Series(drawn(page, "data[1].y")).dropna().tolist()[-20:] == readings.tolist()[-20:]
     assert (drawn(page, "layout.shapes[0].y0"), drawn(page, "layout.yaxis.title.text")) == (8, "mg/L")
 
+    page.wait_for_function("!undrawn().length")
+    page.locator("#part-1 .plot").scroll_into_view_if_needed()
+    silent = page.locator("#part-1 .trace", has_text="007").locator(".point").first.bounding_box()
+    page.mouse.click(silent["x"] + silent["width"] / 2, silent["y"] + silent["height"] / 2)
+    assert page.input_value("#station") == "007"
+    page.go_back()
+
     page.select_option("#station", "=1+1")
     page.goto("about:blank")
     page.go_back()
@@ -102,9 +109,17 @@ def test_a_phone_scrolls_and_reads_values_without_a_mouse(visit, backtest_run):
     forecasts = wqjax.load_results(backtest_run).forecasts.query("station == '闸口' and variable == @OXYGEN")
     second = forecasts.loc[forecasts["time"] - forecasts["origin"] == pd.Timedelta(weeks=2), "forecast"]
     assert drawn(page, "data[2].y") == pytest.approx(second.tolist())
-    assert "Forecasts made 2 weeks ahead" in page.text_content("#station-plots")
+    assert "at 闸口, forecast 2 weeks ahead" in page.text_content("#station-plots")
     assert drawn(page, "querySelector('.nsewdrag').getBoundingClientRect().width") > 270
-    assert drawn(page, "layout.dragmode") is False and page.locator(".modebar-btn").count() == 0
+    assert page.locator(".modebar-btn").count() == 0
+
+    box, top = page.locator("#station-plots .nsewdrag").first.bounding_box(), page.evaluate("scrollY")
+    fingers = page.context.new_cdp_session(page)
+    for kind, rise in (("touchStart", 0), *(("touchMove", 20 * n) for n in range(1, 6))):
+        finger = {"x": box["x"] + 100, "y": box["y"] + 120 - rise}
+        fingers.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [finger]})
+    fingers.send("Input.dispatchTouchEvent", {"type": "touchCancel", "touchPoints": []})
+    page.wait_for_function(f"scrollY > {top} + 50", timeout=10_000)
 
     oxygen = page.locator("#station-plots figure", has_text=OXYGEN)
     oxygen.locator("summary").tap()

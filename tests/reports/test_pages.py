@@ -15,7 +15,7 @@ def content(path, element='id="network" type="application/json"'):
     return json.loads(re.search(f"<script {element}>(.*?)</script>", path.read_text(encoding="utf-8"))[1])
 
 
-def test_a_forecast_opens_with_what_is_new_then_the_unknown_then_the_chronic(steady, text_of, tmp_path):
+def test_a_forecast_opens_with_what_is_new_and_counts_the_unknown(steady, text_of, tmp_path):
     spill = steady[steady["station"] == "high"].assign(station="spill")
     spill.iloc[-2:, -1] = [3.1, 3.0]
     wqjax.forecast(pd.concat([steady, spill]), model="persistence", horizon=2, limits="DO>=5", out=tmp_path)
@@ -27,7 +27,7 @@ def test_a_forecast_opens_with_what_is_new_then_the_unknown_then_the_chronic(ste
         "gone DO (mg/L) below 5 mg/L no usable reading since 2020-05-29",
         "10 of the last 10 broke it >99% >99% >99%",
     ]
-    assert text.index(rows[0]) < text.index(rows[1]) < text.index(rows[2])
+    assert text.index(rows[0]) < text.index(rows[2]) < text.index(rows[1])
     assert not re.search(r"\b[a-z]+_[a-z0-9]+\b|\bnan\b|NaT", text)
 
 
@@ -51,7 +51,7 @@ def test_a_report_dates_its_data_and_its_model_and_names_no_folder(text_of, tmp_
     wqjax.predict(tmp_path / "run", private / "all.csv", report=tmp_path / "late.html")
     text = text_of(tmp_path / "late.html")
     assert f"Data all.csv: 1 station, {days[0]:%F} to 2018-12-11" in text
-    assert "Forecast from 2018-12-31, where the last step ends. The last sample is of 2018-12-11" in text
+    assert "Origin 2018-12-31, where the last step ends. The last sample is of 2018-12-11" in text
     assert re.search(rf"fitted on 20\S+ \S+ UTC to early.csv: 1 station, {days[0]:%F} to {days[47]:%F}", text)
     assert "3 years after that, and they say nothing of the time between" in text
     assert "private" not in (tmp_path / "late.html").read_text(encoding="utf-8").rpartition("<body>")[2]
@@ -154,9 +154,7 @@ def test_a_large_report_finds_every_station_in_10_mb_and_says_what_it_cuts(text_
 def test_a_long_backtest_fits_in_10_mb_and_says_what_it_draws(tmp_path):
     wqjax.backtest(wqjax.simulate(150, 300), model="persistence", horizon=1, test_from="2016-01-04", out=tmp_path)
     assert (tmp_path / "report.html").stat().st_size < 10e6
-    assert re.search(
-        r"last 1\d\d of the test's 248 steps", content(tmp_path / "report.html")["charts"][0]["captions"][0]
-    )
+    assert re.search(r"last 1\d\d of the test's 248 steps", content(tmp_path / "report.html")["charts"][0]["cut"])
 
 
 def test_a_backtest_counts_what_its_intervals_hold(rivers, tmp_path):

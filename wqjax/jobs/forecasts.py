@@ -130,7 +130,9 @@ def demo(out: Folder = None, *, overwrite: bool = False) -> Results:
         if out:
             write_table(table, drafts["out"])
             drafts.check()
-        return forecast(table, DEMO_SETTINGS, out=out, overwrite=overwrite)
+        observations = read_observations(table)
+        observations.reading_log.files[:] = ["SIMULATED data"]
+        return forecast(observations, DEMO_SETTINGS, out=out, overwrite=overwrite)
 
 
 def _require_same_inputs(saved: Model, wanted: ForecastConfig) -> None:

@@ -16,3 +16,19 @@ sensitivity = as_plotly(estimates.sensitivity)
 skill = as_plotly(scores.skill)
 skill_by_lead = as_plotly(scores.skill_by_lead)
 skill_by_station = as_plotly(scores.skill_by_station)
+
+__all__ = [
+    "against_observed",
+    "calibration",
+    "classes",
+    "confusion",
+    "forecast",
+    "gates",
+    "importance",
+    "loss_curves",
+    "ranking",
+    "sensitivity",
+    "skill",
+    "skill_by_lead",
+    "skill_by_station",
+]

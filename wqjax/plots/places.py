@@ -27,11 +27,14 @@ def station_map(places: pd.DataFrame, kinds: Sequence[Kind], title: str) -> Figu
     if np.ptp(longitude % 360) < np.ptp(longitude) - 1:  # a network across the 180th meridian
         longitude = longitude % 360
     mode = "markers+text" if len(places) <= MOST_LABELLED else "markers"
-    look = {"mode": mode, "textposition": "top center", "hovertemplate": "%{text}", "cliponaxis": False}
+    look = {"mode": mode, "hovertemplate": "%{text}", "cliponaxis": False}
+    # A name runs towards the middle, where it cannot be cut off.
+    inwards = np.where(longitude > (longitude.min() + longitude.max()) / 2, "top left", "top right")
     size = 10 if len(places) < LARGE_NETWORK else 6
     traces = [
         {"x": longitude[own].round(5), "y": latitude[own].round(5), "text": labels(places["station"][own])}
         | {"name": kind.label, "legendrank": number, "customdata": list(places["station"][own]), **look}
+        | ({"textposition": inwards[own]} if "text" in mode else {})
         | {"marker": {"color": kind.colour, "symbol": kind.symbol, "size": size, "line": {"width": 1, "color": GREY}}}
         for number, kind in reversed(list(enumerate(kinds)))
         if (own := places["kind"] == number).any()

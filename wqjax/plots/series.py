@@ -9,7 +9,7 @@ from wqjax.data import Variable, build_panel, describe_variables, find_variable,
 from wqjax.data.vocabulary import find_indicator
 from wqjax.errors import InputError
 from wqjax.indices.gb3838 import WaterBody
-from wqjax.plots.style import BLUE, GREY, RED, Figure, axis, figure, plain
+from wqjax.plots.style import BLUE, COLOURS, GREY, RED, Figure, axis, figure, plain
 from wqjax.reading import read_observations
 from wqjax.text import some_of
 
@@ -62,7 +62,9 @@ def forecast(
 def blank_series(title: str, values: dict[str, Any], steps: int) -> Figure:
     """The interval, the readings, the median and the bounds, without their values. A report's page fills them in."""
     band = {"fill": "toself", "fillcolor": BAND, "line": {"color": BAND, "width": 8 * (steps == 1)}}
-    median = {"line": {"color": BLUE, "width": 2 if steps <= MOST_MARKERS else 1}, "marker": {"size": 5}}
+    # Over a long test the forecasts lie on the readings, and need a colour that stands out from them.
+    line = {"color": BLUE, "width": 2} if steps <= MOST_MARKERS else {"color": COLOURS[1], "width": 1}
+    median = {"line": line, "marker": {"size": 5}}
     traces: list[dict[str, Any]] = [
         {"name": "80% interval", "mode": "lines", "hoverinfo": "skip", **band},
         {"name": "Observed", "mode": "lines+markers", "line": {"color": GREY, "width": 1}, "marker": {"size": 3}},

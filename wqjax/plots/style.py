@@ -93,7 +93,7 @@ def heat_map(
     cells = {"type": "heatmap", "z": grid.to_numpy().round(4), "x": labels(grid.columns), "y": labels(grid.index)}
     look = {"name": "", "xgap": 1, "ygap": 1, "zhoverformat": cell, "colorscale": BLUES, "showscale": not numbered}
     look |= {"texttemplate": f"%{{z:{cell}}}" * numbered, "colorbar": {"thickness": 10, "tickformat": cell}}
-    longest = max(len(str(name)) for name in grid.columns)
+    longest = max((len(str(name)) for name in grid.columns), default=0)
     height = 130 + (28 if numbered else 16) * len(grid) + PIXELS_PER_LETTER * min(longest, 30)
     across = {"type": "category", "showgrid": False}
     return figure([cells | look | colours], title, height=height, xaxis=across, yaxis=NAMES_DOWN)

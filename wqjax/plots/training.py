@@ -1,5 +1,6 @@
 """Figures of how a model trained and what it listens to."""
 
+import numpy as np
 import pandas as pd
 
 from wqjax.plots.style import COLOURS, Figure, axis, figure, heat_map, plain, require_rows
@@ -26,8 +27,9 @@ def loss_curves(history: pd.DataFrame, by: str = "member") -> Figure:
 def importance(table: pd.DataFrame) -> Figure:
     """From `Results.importance`."""
     require_rows(table, "importances")
+    highest = np.nan_to_num(table["error_rise"].to_numpy(float), posinf=0).max()
     title = "Rise in each variable's error (rows) when a source (columns) is shuffled"
-    return heat_map(table, "variable", "source", "error_rise", title, ".1%", zmin=0, zmax=table["error_rise"].max())
+    return heat_map(table, "variable", "source", "error_rise", title, ".1%", zmin=0, zmax=highest)
 
 
 def gates(table: pd.DataFrame) -> Figure:

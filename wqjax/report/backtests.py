@@ -32,6 +32,7 @@ CALIBRATION = (
     "An 80% interval should hold 80% of the observations. Below the diagonal, intervals are too narrow. "
     "Non-detects and coarse rounding lift a line above it."
 )
+ONSETS = "A standing breach is easy to foresee. Of the forecasts made while the water still met the limit:"
 WARNINGS = (
     "A warning is a chance of 50% or more, and where the model's chance is unknown it gives none. A lower Brier score "
     "is better. Climatology is each station's rate of breaches before the test period."
@@ -115,13 +116,13 @@ def _warnings(results: Results) -> list[Block]:
     limits = results.station_limits
     if results.horizon_scores.empty:
         return ["No reading could settle a limit."] if len(limits) else []
+    onsets = on_warnings(results.onset_scores, limits, "new breaches") or ["There were none."]
     reliability = with_limit_names(results.reliability, limits)
     reliability = reliability[reliability["span"] == "horizon"] if len(reliability) else reliability
     return [
         "Each forecast is one case: did the limit break at any time within its horizon?",
         *bullets(on_warnings(results.horizon_scores, limits)),
-        "A standing breach is easy to foresee. Of the forecasts made while the water still met the limit:",
-        *bullets(on_warnings(results.onset_scores, limits, "new breaches") or ["There were none."]),
+        *([ONSETS, *bullets(onsets)] if results.horizon_scores["breaches"].any() else []),
         WARNINGS,
         warning_table("Scores for a breach at any time", results.horizon_scores, limits),
         warning_table("Scores for new breaches", results.onset_scores, limits),

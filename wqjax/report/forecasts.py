@@ -50,7 +50,7 @@ def write_forecast_report(
     sample = day_or_time(outlook.present)
     facts = {
         "Data": described(data),
-        "Forecast from": f"{origins}, the last sample"
+        "Origin": f"{origins}, the last sample"
         if origins == sample
         else f"{origins}, where the last step ends. The last sample is of {sample}",
         "Model": model_fact(parts, trained, data),

@@ -67,16 +67,18 @@ def write_index_report(
         last, moves, drifts = latest(rows), changes(rows), trends(rows)
         moves = moves[moves["station"].isin(last["station"][~last["closed"]])]
         stations = sorted(observations.table["station"].unique())
-        network = _network(last, moves, drifts, places(stations, observations, pd.DataFrame()))
+        network = _network(last, moves, drifts, places(stations, observations, pd.DataFrame()), settings)
+        whole = settings.period == "all"  # then a row's time is only when its station opened
+        charts = [] if whole else [_chart(rows, network.detailed, settings)]
         brief = [*_moves(moves), *_long_term(drifts), *_worst(last, settings)]
-        table = last.filter(LATEST_COLUMNS).drop(columns=["index"] * (settings.scheme == "gb3838"))
+        table = last.filter(LATEST_COLUMNS).drop(columns=["index"] * ("deciding" in last) + ["time"] * whole)
         standing = Table(f"Each station {_when(settings)}, worst first", table, whole="the CSV file")
         sections = [
             Section("Overview", [*bullets(brief), *network.overview(), standing, *bullets(caveats)]),
             Section("Better or worse?", list(_changes(rows, moves, drifts, settings)), "Trends"),
             Section(
                 "Stations",
-                [network.browser([_chart(rows, network.detailed, settings)], "the CSV file")],
+                [network.browser(charts, "the CSV file")],
                 "Find a station",
             ),
             Section("Classes over time", list(_maps(rows, last["station"].tolist())), "Classes"),
@@ -170,7 +172,9 @@ def _changes(rows: pd.DataFrame, moves: pd.DataFrame, drifts: pd.DataFrame, sett
     yield class_shares(rows)
 
 
-def _network(last: pd.DataFrame, moves: pd.DataFrame, drifts: pd.DataFrame, stations: pd.DataFrame) -> Network:
+def _network(
+    last: pd.DataFrame, moves: pd.DataFrame, drifts: pd.DataFrame, stations: pd.DataFrame, settings: IndexSettings
+) -> Network:
     """By class at the last sample, worst first."""
     names = class_names(last)
     kinds = [
@@ -179,7 +183,10 @@ def _network(last: pd.DataFrame, moves: pd.DataFrame, drifts: pd.DataFrame, stat
     ]
     kind = (len(names) - 1 - last["rank"]).mask(last["closed"], len(names)).set_axis(last["station"])
     order = kind.index.append(stations.index.difference(kind.index))
-    notes = {row["station"]: [f"As of {day_or_time(row['time'])}: {_grade(row)}."] for row in last.to_dict("records")}
+    notes = {}
+    for row in last.to_dict("records"):
+        date = f" ({day_or_time(row['time'])})" * (settings.period != "all")
+        notes[row["station"]] = [f"{_when(settings).capitalize()}{date}: {_grade(row)}."]
     for move in moves[moves["steps"] != 0].to_dict("records"):
         notes[move["station"]].append(f"Its usual class lately went from {move['before']} to {move['now']}.")
     for drift in drifts.to_dict("records"):

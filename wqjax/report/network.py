@@ -31,10 +31,10 @@ class Network:
     def detailed(self) -> list[str]:
         return list(self.stations.index[:MOST_DETAILED])
 
-    def overview(self) -> list[Block]:
-        """The stations by kind, beside a map of those whose place is known."""
+    def overview(self, summary: str = "") -> list[Block]:
+        """The stations by kind over a `summary`, beside a map of those whose place is known."""
         groups = [(self.kinds[kind], list(rows.index)) for kind, rows in self.stations.groupby("kind")]  # type: ignore[index]
-        board = render("board.html", groups=groups, most=MOST_NAMED)
+        board = render("board.html", groups=groups, most=MOST_NAMED, summary=summary)
         placed = self.stations.dropna(subset=list(COORDINATES)).reset_index()
         if len(placed) < 2:
             return [board]

@@ -1,4 +1,4 @@
-"""The verdicts on limits for a reader: what has changed first, then what is unknown, then what is chronic."""
+"""The verdicts on limits for a reader: what has changed first, then what is chronic or unknown."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -83,15 +83,15 @@ def risk_sections(risks: pd.DataFrame, forecasts: pd.DataFrame, network: Network
     nothing = "No status has changed since the last check." if checked else "No new risk was found."
     blind = " That says nothing of the stations that are unknown." * bool((kind == NOT_KNOWN).any())
     lasting = [
-        *tables(KINDS[NOT_KNOWN].label, (kind == NOT_KNOWN) & ~changed),
         *tables(KINDS[STANDING].label, kind == STANDING),
+        *tables(KINDS[NOT_KNOWN].label, (kind == NOT_KNOWN) & ~changed),
         *tables(KINDS[NEAR].label, (kind == NEAR) & ~changed),
         *tables(KINDS[SAFE].label, (kind == SAFE) & ~changed, folded=True),
     ]
     return [
-        Section("Overview", [*network.overview(), headline(risks)]),
+        Section("Overview", network.overview(headline(risks))),
         Section("What has changed", [f"New means {rule}. {CELLS}", *news] if news else [nothing + blind], "Changes"),
-        Section("Every other station and limit", [CELLS, *lasting] if lasting else [], "Limits"),
+        Section("Other stations and limits", [CELLS, *lasting] if lasting else [], "Limits"),
     ]
 
 

@@ -63,8 +63,7 @@ def _chart(results: Results, dataset: Dataset, names: list[str], leads: Sequence
     views = [rows[rows["lead"] == lead] for lead in own_leads] or [rows]
 
     times = panel.grid.times_at(dataset.first_index + steps)
-    cut = f" Only the last {shown:,} of the test's {ahead:,} steps are drawn: {span(times[-shown], times[-1])}."
-    captions = [f"Forecasts made {duration(lead, panel.grid.step)} ahead.{cut * (shown < ahead)}" for lead in own_leads]
+    cut = f"Only the last {shown:,} of the test's {ahead:,} steps are drawn: {span(times[-shown], times[-1])}."
     keys = pd.DataFrame({"station": np.array(names)[station], "variable": np.array([t.name for t in targets])[task]})
     return {
         "times": times,
@@ -75,7 +74,8 @@ def _chart(results: Results, dataset: Dataset, names: list[str], leads: Sequence
         "sign": readings(panel.censored, 0),
         "ahead": shown,
         "views": [_view(each, len(task), shown) for each in views],
-        "captions": captions,
+        "leads": [duration(lead, panel.grid.step) for lead in own_leads],
+        "cut": cut if shown < ahead else "",
         "origin": None if leads else panel.times[dataset.last_step],
         **_limits(keys, results.station_limits),
     }

@@ -3,7 +3,7 @@
 //
 // A chart holds the series of one time step. Series n is of `station[n]`, is drawn in `figures[figure[n]]` with the
 // lines `limits[limit[n]]`, and is row n of each packed array: `observed` and `sign` span `times`, and those of each
-// of the `views` span the last `ahead` of them.
+// of the `views` span the last `ahead` of them. A backtest has a view for each of its `leads`.
 const MOST_LINKS = 20, MOST_UNFOLDED = 6, MOST_OPTIONS = 2000, WIDE_RANGE = 300;
 const byId = id => document.getElementById(id);
 const network = JSON.parse(byId("network")?.textContent ?? "null");
@@ -12,9 +12,9 @@ const [search, picker, leadPicker, plots] = ["station-search", "station", "lead"
 // Letters that Unicode does not take apart into a plain letter and an accent.
 const LETTERS = { ø: "o", ł: "l", đ: "d", ð: "d", ı: "i", ß: "ss", æ: "ae", œ: "oe", þ: "th" };
 const folded = text =>
-  text.normalize("NFKD").toLowerCase().replace(/\p{M}/gu, "").replace(/./gu, letter => LETTERS[letter] ?? letter);
+  text.normalize("NFKD").toLowerCase().replace(/[\p{M}'’.]/gu, "").replace(/./gu, letter => LETTERS[letter] ?? letter);
 const kindOf = station => network.kinds[network.kind[station]];
-const words = network?.names.map((name, i) => folded(`${name} ${network.about[i]} ${kindOf(i).label}`));
+const words = network?.names.map((name, i) => folded(`${name} ${network.about[i]}`));
 
 const unpacked = new Map();
 function row(arrays, key, series, length) {
@@ -40,13 +40,15 @@ function seriesFigure({ chart, series }, view, station) {
   Object.assign(median, { x: at(times, told), y: at(forecast, told), customdata: told.map(i => [low[i], high[i]]) });
   Object.assign(bounds, { x: at(times, censored), y: at(observed, censored) });
   layout.title.text += ` at ${station.replaceAll("&", "&amp;")}`;
+  if (chart.leads?.[view]) layout.title.text += `, forecast ${chart.leads[view]} ahead`;
   layout.shapes = [...chart.limits?.[chart.limit[series]] ?? []];
   const levels = [...at(observed, read), ...band.y, ...layout.shapes.map(line => line.y0)], least = Math.min(...levels);
   if (!layout.yaxis.range && least > 0 && Math.max(...levels) > WIDE_RANGE * least) {
     Object.assign(layout.yaxis, { type: "log", dtick: 1 });
   }
   const origin = { type: "line", x0: chart.origin, x1: chart.origin, yref: "paper", y0: 0, y1: 1 };
-  if (chart.origin) layout.shapes.push({ ...origin, name: "Origin", showlegend: true, line: { width: 1, dash: "dot" } });
+  const label = { text: "Origin", textposition: "end", textangle: 0, xanchor: "right", yanchor: "top", font: { size: 11 } };
+  if (chart.origin) layout.shapes.push({ ...origin, label, line: { width: 1, dash: "dot" } });
 
   const unit = layout.yaxis.title.text ? `, ${unescaped(layout.yaxis.title.text)}` : "";
   const cell = (value, side) => ({ "-1": "<", 1: ">" }[side] ?? "") + written(value, layout.yaxis);
@@ -68,14 +70,14 @@ function stationView(station, view) {
   const notes = network.notes[station] ?? [], title = ({ chart, series }) => unescaped(chart.figures[chart.figure[series]].layout.title.text);
   const noted = each => [...notes, title(each)].findIndex(note => note.startsWith(title(each)));
   const figures = own.sort((a, b) => limits(b) - limits(a) || noted(a) - noted(b)).map(each => seriesFigure(each, view, name)).filter(Boolean);
-  const beside = some => element("div", { className: "beside plots" }, ...some), rest = figures.slice(MOST_UNFOLDED);
-  const captions = new Set(own.map(({ chart }) => chart.captions?.[view]).filter(Boolean));
+  const beside = some => element("div", { className: leadPicker ? "" : "beside plots" }, ...some), rest = figures.slice(MOST_UNFOLDED);
+  const cuts = new Set(own.map(({ chart }) => chart.cut).filter(Boolean));
   const lacking = own.length ? "It has no reading in the period that is drawn." : `This page has no plots of it. See ${network.whole}.`;
   return [
     element("h3", {}, name, " ", element("small", {}, network.about[station])),
     element("p", {}, element("span", { className: "glyph", style: `--colour: ${colour}` }, glyph), " ", element("b", {}, label)),
     element("ul", {}, ...notes.map(note => element("li", {}, note))),
-    element("p", {}, figures.length ? [...captions].join(" ") : lacking),
+    element("p", {}, figures.length ? [...cuts].join(" ") : lacking),
     beside(figures.slice(0, MOST_UNFOLDED)),
     rest.length ? element("details", {}, element("summary", {}, `Other variables: ${rest.length}`), beside(rest)) : "",
   ];
