@@ -16,7 +16,7 @@ SHOWN_RISKS = 10
 SHOWN_AT_RISK = ["station", "variable", "limit", "p_any_breach", "time", "forecast", "reason"]
 SHOWN_SCORES = ["variable", "time_step", "n", "mae", "skill", "best_simple", "skill_vs_best"]
 SHOWN_SCORES += ["skill_vs_best_low", "skill_vs_best_high", "coverage_80"]
-SKILL = "Skill on {}, as the share of error removed from persistence, and from the best simple forecast:"
+SKILL = "Skill over persistence and over the best simple forecast, on {} (the share of error that is removed):"
 
 output_options = together(
     click.option(
