@@ -31,6 +31,26 @@ def test_a_forecast_opens_with_what_is_new_and_counts_the_unknown(steady, text_o
     assert not re.search(r"\b[a-z]+_[a-z0-9]+\b|\bnan\b|NaT", text)
 
 
+def test_the_monitor_leads_with_changes_since_its_last_check(steady, text_of, tmp_path):
+    others = steady[steady["station"] == "high"]
+    table = pd.concat(
+        [steady[steady["station"] != "gone"], others.assign(station="spill"), others.assign(station="mute")]
+    )
+    settings = {"model": "persistence", "horizon": 2, "limits": ["DO>=5", "DO>=1"], "out": tmp_path}
+    late = table["time"] > "2020-07-10"
+    wqjax.monitor(table[~late], **settings)
+    assert "No issued forecast has met its reading yet" in text_of(tmp_path / "report.html")
+
+    for station, change in (("spill", -6), ("low", 6)):
+        table.loc[late & (table["station"] == station), "DO (mg/L)"] += change
+    wqjax.monitor(table[~late | (table["station"] != "mute")], **settings)
+    text = text_of(tmp_path / "report.html")
+    changes = text.partition("What has changed")[2].partition("Other stations")[0]
+    assert re.search("Newly at risk.* spill DO .*Newly unknown.* mute DO .*No longer at risk.* low DO ", changes)
+    assert "high" not in changes
+    assert "DO (mg/L) below 5 mg/L: it warned of 0 of 1 breaches, with 1 false alarm" in text
+
+
 def test_a_forecast_with_no_risk_or_no_limit_says_so(steady, text_of, tmp_path):
     wqjax.forecast(steady, model="persistence", horizon=1, out=tmp_path)
     assert "No limit was given" in text_of(tmp_path / "report.html")

@@ -6,6 +6,7 @@ import pandas as pd
 
 from wqjax.data.observations import Observations
 from wqjax.data.provenance import Provenance
+from wqjax.forecasting.monitoring.results import MonitorResults
 from wqjax.forecasting.outlook import Outlook
 from wqjax.forecasting.results import Results
 from wqjax.report.background import background, model_fact, named_by_step, scored_names, with_units
@@ -17,6 +18,7 @@ from wqjax.report.skill import on_skill, on_warnings, warning_table
 from wqjax.report.tables import Table
 from wqjax.report.wording import ago, day_or_time, described, percent, span
 
+ISSUED = "These are the scores of forecasts as they were issued, against the readings that have come in since."
 UNVALIDATED = (
     "No rows were kept for validation, so the model is untested, and its intervals and chances are uncalibrated."
 )
@@ -55,6 +57,8 @@ def write_forecast_report(
         else f"{origins}, where the last step ends. The last sample is of {sample}",
         "Model": model_fact(parts, trained, data),
     }
+    if outlook.now:
+        facts["Origin"] += f". Silence is counted up to {day_or_time(outlook.now)}"
     title = f"Forecast for {span(forecasts['time'].min(), forecasts['time'].max())}"
     write_page(title, facts, sections, path, outlook.present)
 
@@ -79,11 +83,12 @@ def _classes(classes: pd.DataFrame) -> list[Block]:
 
 
 def _track_record(results: Results, names: list[str], limited: list[str]) -> list[Block]:
-    if not hasattr(results, "track_record"):
+    if not isinstance(results, MonitorResults):
         return []
-    scores, warnings, fits = (getattr(results, name) for name in ("track_record", "warning_record", "fits"))
+    scores, warnings, fits = named_by_step(results.track_record), results.warning_record, results.fits
     return [
-        *(on_skill(named_by_step(scores), names, limited) or ["No issued forecast has met its reading yet."]),
+        ISSUED if len(scores) else "No issued forecast has met its reading yet.",
+        *on_skill(scores, names, limited),
         *bullets(on_warnings(warnings, results.station_limits)),
         warning_table("Scores of the warnings", warnings, results.station_limits),
         Table("When the model was fitted and why, newest first", fits[::-1]),

@@ -28,6 +28,7 @@ NEW, STANDING, NOT_KNOWN, NEAR, SAFE, UNLIMITED, NOT_FORECAST = range(len(KINDS)
 MOST_LEAD_COLUMNS = 6
 SHADES = [POSSIBLE, ALARM, 0.9]
 NO_LIMIT = 'No limit was given. Add one, such as --limit "DO>=5", to see which stations may break it.'
+RARE = "A risk is new where fewer than half of the recent readings broke the limit."
 CELLS = "A row is a station and a limit, and a cell is the chance of a breach."
 
 
@@ -77,10 +78,12 @@ def risk_sections(risks: pd.DataFrame, forecasts: pd.DataFrame, network: Network
         *tables("Newly unknown", changed & (kind == NOT_KNOWN), folded=False),
         *tables("No longer at risk", changed & (kind > NOT_KNOWN)),
     ]
-    rule = (
-        "since the last check" if checked else "at risk, though fewer than half of the recent readings broke the limit"
+    rule = "These have changed since the last check." if checked else RARE
+    nothing = (
+        "No station has become at risk or unknown since the last check, and none has cleared."
+        if checked
+        else "No new risk was found."
     )
-    nothing = "No status has changed since the last check." if checked else "No new risk was found."
     blind = " That says nothing of the stations that are unknown." * bool((kind == NOT_KNOWN).any())
     lasting = [
         *tables(KINDS[STANDING].label, kind == STANDING),
@@ -90,7 +93,7 @@ def risk_sections(risks: pd.DataFrame, forecasts: pd.DataFrame, network: Network
     ]
     return [
         Section("Overview", network.overview(headline(risks))),
-        Section("What has changed", [f"New means {rule}. {CELLS}", *news] if news else [nothing + blind], "Changes"),
+        Section("What has changed", [f"{rule} {CELLS}", *news] if news else [nothing + blind], "Changes"),
         Section("Other stations and limits", [CELLS, *lasting] if lasting else [], "Limits"),
     ]
 

@@ -93,7 +93,8 @@ def with_limit_names(scores: pd.DataFrame, limits: pd.DataFrame) -> pd.DataFrame
     for (variable, tier), rows in limits.drop_duplicates(["variable", "tier", "limit"]).groupby(["variable", "tier"]):
         own = f"{variable} outside each station's limit" + f" (tier {tier})" * (tier != 1)
         names[variable, tier] = breach(rows.iloc[0]) if len(rows) == 1 else own
-    named = pd.Series([names[key] for key in zip(scores["variable"], scores["tier"], strict=True)], scores.index)
+    keys = zip(scores["variable"], scores["tier"], strict=True)
+    named = pd.Series([names.get(key, f"{key[0]}, under an earlier limit") for key in keys], scores.index)
     return scores.assign(limit=named + ", at " + scores["time_step"] + " steps" if "time_step" in scores else named)
 
 

@@ -33,6 +33,7 @@ HEADINGS = {
     "steps": "Steps with a reading",
     "share": "Share of its span",
     "censored": "Bounds (< or >)",
+    "delay": "Delay, in steps",
     "deciding": "Set by",
     "failed": "Objectives failed",
     "trained_until": "Trained on data up to",
