@@ -57,7 +57,8 @@ def test_links_lead_somewhere():
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text(page)):
             target = path.parent / file if file else path
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8")) if anchor else []
-            if not target.exists() or (anchor and anchor not in [each.lower().replace(" ", "-") for each in headings]):
+            anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            if not target.exists() or (anchor and anchor not in anchors):
                 broken.append(f"{page}: {file}#{anchor}")
     assert broken == []
 

@@ -46,7 +46,7 @@ def test_the_monitor_leads_with_changes_since_its_last_check(steady, text_of, tm
     wqjax.monitor(table[~late | (table["station"] != "mute")], **settings)
     text = text_of(tmp_path / "report.html")
     changes = text.partition("What has changed")[2].partition("Other stations")[0]
-    assert re.search("Newly at risk.* spill DO .*Newly unknown.* mute DO .*No longer at risk.* low DO ", changes)
+    assert re.search("Newly at risk.* spill DO .*Newly unknown.* mute DO .*Newly clear.* low DO .*was at risk", changes)
     assert "high" not in changes
     assert "DO (mg/L) below 5 mg/L: it warned of 0 of 1 breaches, with 1 false alarm" in text
 
@@ -97,8 +97,9 @@ def test_the_same_command_later_keeps_its_report(steady, tmp_path, monkeypatch):
 def test_the_map_takes_places_from_the_data_and_then_from_the_static_table(steady, tmp_path):
     own = steady.assign(Latitude=steady["station"].map({"low": "51,5", "high": "52"}), Longitude=-1.0)
     static = pd.DataFrame({"station": ["high"], "lat": [53.0]})
-    wqjax.forecast(own, model="persistence", limits="DO>=5", static=static, out=tmp_path)
-    drawing = content(tmp_path / "report.html", 'type="application/json"')
+    own.to_csv(tmp_path / "own.csv", index=False)
+    wqjax.forecast(tmp_path / "own.csv", model="persistence", limits="DO>=5", static=static, out=tmp_path / "run")
+    drawing = content(tmp_path / "run/report.html", 'type="application/json"')
     points = {trace["text"][0]: (trace["y"][0], trace["marker"]["symbol"]) for trace in drawing["data"]}
     assert points == {"low": (51.5, "diamond"), "high": (53, "circle")}
     assert drawing["layout"]["title"]["text"] == "Map, without 1 station whose place is not known"

@@ -1,6 +1,6 @@
 """The verdicts on limits for a reader: what has changed first, then what is chronic or unknown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ KINDS = [
     Kind("Not forecast", "#5f6b76", "✕", "x"),
 ]
 NEW, STANDING, NOT_KNOWN, NEAR, SAFE, UNLIMITED, NOT_FORECAST = range(len(KINDS))
-MOST_LEAD_COLUMNS = 6
+MOST_LEAD_COLUMNS, HEADLINE_NAMES = 6, 3
 SHADES = [POSSIBLE, ALARM, 0.9]
 NO_LIMIT = 'No limit was given. Add one, such as --limit "DO>=5", to see which stations may break it.'
 RARE = "A risk is new where fewer than half of the recent readings broke the limit."
@@ -76,7 +76,7 @@ def risk_sections(risks: pd.DataFrame, forecasts: pd.DataFrame, network: Network
     news = [
         *tables(KINDS[NEW].label, kind == NEW, folded=False),
         *tables("Newly unknown", changed & (kind == NOT_KNOWN), folded=False),
-        *tables("No longer at risk", changed & (kind > NOT_KNOWN)),
+        *tables("Newly clear", changed & (kind > NOT_KNOWN)),
     ]
     rule = "These have changed since the last check." if checked else RARE
     nothing = (
@@ -92,7 +92,7 @@ def risk_sections(risks: pd.DataFrame, forecasts: pd.DataFrame, network: Network
         *tables(KINDS[SAFE].label, (kind == SAFE) & ~changed, folded=True),
     ]
     return [
-        Section("Overview", network.overview(headline(risks))),
+        Section("Overview", network.overview(headline(risks, HEADLINE_NAMES))),
         Section("What has changed", [f"{rule} {CELLS}", *news] if news else [nothing + blind], "Changes"),
         Section("Other stations and limits", [CELLS, *lasting] if lasting else [], "Limits"),
     ]
@@ -134,11 +134,8 @@ def _chances(risks: pd.DataFrame, forecasts: pd.DataFrame) -> pd.DataFrame:
     lead, times = pd.factorize(cells["time"], sort=True)
     length = -(-len(times) // MOST_LEAD_COLUMNS)
     table = chance.groupby([cells["row"], lead // length]).max().unstack().reindex(risks.index)
-    return table.set_axis(_headings(list(times[::length]), length), axis="columns")
-
-
-def _headings(starts: Sequence[pd.Timestamp], length: int) -> list[str]:
-    return [day_or_time(start) + f", worst of {length} steps" * (length > 1) for start in starts]
+    starts = ["Worst from " * (length > 1) + day_or_time(start) for start in times[::length]]
+    return table.set_axis(starts, axis="columns")
 
 
 def _shaded(chance: float) -> Cell:
@@ -156,6 +153,8 @@ def _evidence(risk: Any) -> str:
         clauses.append(f"{risk['recent_breaches']:g} of the last {risk['recent_readings']:g} broke it")
     if risk["previous"] == risk["status"] and pd.notna(risk["since"]):
         clauses.append(f"{risk['status']} since {day_or_time(risk['since'])}")
+    elif risk["previous"]:
+        clauses.append(f"was {risk['previous']}")
     return "; ".join(filter(None, clauses))
 
 

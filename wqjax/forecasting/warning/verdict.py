@@ -81,24 +81,24 @@ def verdicts(
     return own.assign(status=status, reason=doubt + breach).join(evidence).reset_index()
 
 
-def headline(risks: pd.DataFrame) -> str:
+def headline(risks: pd.DataFrame, most_names: int = MOST_NAMES) -> str:
     """Counts stations by their gravest status, and names the unknown before it calls any clear."""
     gravest = risks.drop_duplicates("station")
     at_risk, unknown, clear = (list(gravest["station"][gravest["status"] == each]) for each in STATUSES)
     total, sentences = counted(len(gravest), "station"), []
     if at_risk:
-        sentences.append(f"At risk of breaking a limit: {len(at_risk):,} of {total} ({some_of(at_risk, MOST_NAMES)}).")
+        sentences.append(f"At risk of breaking a limit: {len(at_risk):,} of {total} ({some_of(at_risk, most_names)}).")
     graver = risks[(risks["status"] == AT_RISK) & (risks["tier"] > 1)].drop_duplicates("station")
     for (tier, name), rows in graver.groupby(["tier", "tier_name"], sort=False):
         names = list(rows["station"])
-        sentences.append(f"Of those, at tier {name or tier}: {len(names):,} ({some_of(names, MOST_NAMES)}).")
+        sentences.append(f"Of those, at tier {name or tier}: {len(names):,} ({some_of(names, most_names)}).")
     if unknown:
-        sentences.append(f"Unknown, so not clear: {len(unknown):,} of {total} ({some_of(unknown, MOST_NAMES)}).")
+        sentences.append(f"Unknown, so not clear: {len(unknown):,} of {total} ({some_of(unknown, most_names)}).")
     if partly := risks["station"][(risks["status"] == UNKNOWN) & risks["station"].isin(at_risk)].nunique():
         sentences.append(f"Another limit is unknown at {partly:,} of those at risk.")
     possible = list(gravest["station"][(gravest["status"] == CLEAR) & (gravest["p_any_breach"] >= POSSIBLE)])
     though = f", though {len(possible):,} may break one, with a chance of {POSSIBLE:.0%} or more"
-    though = f"{though} ({some_of(possible, MOST_NAMES)})" if possible else ""
+    though = f"{though} ({some_of(possible, most_names)})" if possible else ""
     return " ".join([*sentences, f"Clear of every limit: {len(clear):,} of {total}{though}."])
 
 
