@@ -91,7 +91,7 @@ def test_the_training_step_lowers_for_cuda_and_tpu(tower, rivers, as_accelerator
     for platform in ("cuda", "tpu"):
         text = traced.lower(lowering_platforms=(platform,)).as_text()
         assert ("bf16" in text) == (precision == "bfloat16")
-        assert "optimization_barrier" not in text  # which only a CPU's sums have
+        assert ("optimization_barrier" in text) == (tower in ("lstm", "gru"))  # a CPU's sums have them too
 
 
 def test_bfloat16_trains_about_as_well(rivers, quick):

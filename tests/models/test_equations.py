@@ -1,11 +1,12 @@
 """Each structure and cell against its equations, written out in NumPy one task at a time."""
 
+import chex
 import jax
 import numpy as np
 import pytest
 from flax import nnx
 
-from wqjax.models import recurrent
+from wqjax.models import recurrent, sharing, towers, wavefront
 from wqjax.models.dropout import Dropout
 from wqjax.models.sharing import SHARING
 from wqjax.models.towers import TOWERS
@@ -74,7 +75,8 @@ def received(name, layer, x, i):
 
 @pytest.mark.parametrize("name", SHARING)
 @pytest.mark.parametrize("inputs", [SEQUENCES, SEQUENCES[:, 0]], ids=["steps", "flat"])
-def test_sharing(name, inputs, tied):
+def test_sharing(name, inputs, tied, monkeypatch):
+    monkeypatch.setattr(sharing, "on_cpu", lambda: inputs is SEQUENCES)
     layer = shuffled(SHARING[name](TASKS, INPUTS, WIDTH, tied=tied, rngs=nnx.Rngs(0)))
     expected = np.stack([received(name, layer, inputs, task) for task in range(TASKS)])
     np.testing.assert_allclose(np.broadcast_to(layer(inputs), expected.shape), expected, atol=2e-5)
@@ -124,10 +126,14 @@ def tower_output(name, tower, task, x):
     return x if name == "mlp" else x[-1] + x.mean(0) if name == "cnn" else x[-1]
 
 
-@pytest.fixture(params=[*TOWERS, "lstm in a loop", "gru in a loop"])
+@pytest.fixture(params=[*TOWERS, "lstm in a loop", "gru in a loop", "lstm as a wave", "gru as a large wave in a loop"])
 def kind(request, monkeypatch):
+    monkeypatch.setattr(towers, "on_cpu", lambda: "wave" not in request.param)
+    if "large" in request.param:
+        monkeypatch.setattr(wavefront, "FEW_LOGITS", 0)
     if "loop" in request.param:
-        monkeypatch.setattr(recurrent, "worth_unrolling", lambda steps: False)
+        for module in (recurrent, wavefront):
+            monkeypatch.setattr(module, "worth_unrolling", lambda steps: False)
     return request.param.split()[0]
 
 
@@ -135,7 +141,7 @@ def test_towers(kind, tied):
     tower = shuffled(TOWERS[kind](TASKS, INPUTS, WIDTH, 2, STEPS, tied=tied, rngs=nnx.Rngs(0)))
     inputs = SEQUENCES if tower.reads_sequence else SEQUENCES[:, 0]
     expected = np.stack([tower_output(kind, tower, task, inputs[task]) for task in range(TASKS)])
-    np.testing.assert_allclose(tower(inputs), expected, atol=1e-4, rtol=1e-4)
+    np.testing.assert_allclose(nnx.jit(type(tower).__call__)(tower, inputs), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_tower_gradients_match_finite_differences_of_the_equations(kind, tied):
@@ -152,6 +158,19 @@ def test_tower_gradients_match_finite_differences_of_the_equations(kind, tied):
     gradient = jax.jit(jax.grad(lambda both: (nnx.merge(graph, both[0])(both[1]) ** 2).sum()))((state, inputs))
     slope = sum(np.vdot(*pair) for pair in zip(*map(jax.tree.leaves, (gradient, direction)), strict=True))
     assert slope == pytest.approx((by_numpy(1e-7) - by_numpy(-1e-7)) / 2e-7, rel=2e-3)
+
+
+@pytest.mark.parametrize(("kind", "depth", "width"), [("lstm", 3, 4), ("gru", 1, 8)])
+def test_a_wave_drops_out_as_layers_in_turn_do(kind, depth, width, tied, monkeypatch):
+    tower = TOWERS[kind](TASKS, INPUTS, width, depth, STEPS, tied=tied, dropout=0.3, rngs=nnx.Rngs(0))
+    monkeypatch.setattr(wavefront, "worth_unrolling", lambda steps: False)
+
+    def loss_and_gradients(in_turn):
+        monkeypatch.setattr(towers, "on_cpu", lambda: in_turn)
+        both = nnx.value_and_grad(lambda tower, inputs: (tower(inputs) ** 2).sum(), argnums=(0, 1))
+        return nnx.jit(both)(nnx.clone(tower), SEQUENCES[:1])
+
+    chex.assert_trees_all_close(loss_and_gradients(False), loss_and_gradients(True), rtol=1e-4, atol=1e-6)
 
 
 def test_dropout_keeps_the_mean_and_follows_the_row(tied):

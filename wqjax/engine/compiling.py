@@ -22,9 +22,11 @@ PROGRAMS_IN_MEMORY = 64
 class Program:
     """A function that is compiled for the devices of `layout`, once for each shape of its arguments."""
 
-    def __init__(self, name: str, function: Callable[..., Any], layout: Layout, donate: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self, name: str, function: Callable[..., Any], layout: Layout, donate: tuple[int, ...] = (), floats: int = 0
+    ) -> None:
         function.__name__ = self.name = name
-        self.jitted = jax.jit(function, donate_argnums=donate, compiler_options=layout.compiler_options)
+        self.jitted = jax.jit(function, donate_argnums=donate, compiler_options=layout.compiler_options(floats))
         self._compiled: dict[Hashable, Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -23,8 +24,9 @@ CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_copy_insertion_use_region_analysis": True,
 }
-# Kernels that do not depend on each other run side by side, as none of these small ones fills a card.
-GPU_OPTIONS = {"xla_gpu_command_buffer_scheduling_mode": "CONCURRENT"}
+GPU_SCHEDULING = "xla_gpu_command_buffer_scheduling_mode"
+# A layer with more outputs than this, over all members, fills a card by itself.
+CARD_FLOATS = 2**23
 CACHED_FLOATS, ACCELERATOR_FLOATS, FEWEST_ROWS = 56_000, 2**24, 32
 # Below this, summing gradients across devices costs more than the split saves.
 MIN_ROWS_PER_DEVICE = 128
@@ -38,7 +40,7 @@ def available_devices() -> list[jax.Device]:
         return [default]
     devices = jax.devices(default if isinstance(default, str) else None)
     if len(devices) == 1 and devices[0].platform == "cpu" and not cpu_devices_chosen() and _cores() > 1:
-        return _core_devices()
+        return core_devices()
     return devices
 
 
@@ -47,7 +49,7 @@ def _cores() -> int:
 
 
 @functools.cache
-def _core_devices() -> list[jax.Device]:
+def core_devices() -> list[jax.Device]:
     """From a client of the engine's own, so that `jax.devices()` stays as the calling program has it."""
     client: Any = xla_client.make_cpu_client(num_devices=_cores())
     return list(client.devices())
@@ -75,10 +77,13 @@ class Layout:
     def members_per_device(self) -> int:
         return math.ceil(self.members / self.mesh.shape[MEMBER])
 
-    @property
-    def compiler_options(self) -> dict[str, Any]:
+    def compiler_options(self, floats: int) -> dict[str, Any]:
+        """For a program whose layers give about `floats` outputs for each member."""
         if not on_cpu(self.mesh):
-            return GPU_OPTIONS if self.mesh.devices.flat[0].platform == "gpu" and self.mesh.shape[BATCH] == 1 else {}
+            # Small kernels run side by side. That doubles the memory, as they can no longer take turns in a buffer.
+            small = floats * self.members_per_device <= CARD_FLOATS and self.mesh.shape[BATCH] == 1
+            free = self.mesh.devices.flat[0].platform == "gpu" and GPU_SCHEDULING not in os.getenv("XLA_FLAGS", "")
+            return {GPU_SCHEDULING: "CONCURRENT"} if small and free else {}
         # With a device on each core, splitting an operation over threads only makes them contend.
         return CPU_OPTIONS | ({"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if self.mesh.size > 1 else {})
 

@@ -62,7 +62,7 @@ def _computations(trainer: Trainer, data: Any) -> dict[str, Any]:
         return optimizer.update(params, optimizer.init(params), params, **extras)
 
     def loss(weights: Any, data: Any, rows: Any) -> Any:
-        return step.sums(weights, data, rows, training=True)
+        return step.sums(step.arrays(weights), data, rows, training=True)
 
     note = " ".join([*map(version, ("jax", "flax", "optax", "wqjax")), jax.default_backend()])
     return {

@@ -14,8 +14,9 @@ from jaxtyping import Int
 
 from wqjax.engine.batches import Gather, take_rows
 from wqjax.engine.compiling import Program, remembered
-from wqjax.engine.devices import BATCH, MEMBER, Layout, available_devices
+from wqjax.engine.devices import BATCH, MEMBER, Layout
 from wqjax.engine.options import row_count
+from wqjax.engine.placement import devices_for
 from wqjax.engine.stack import Arrays, Stack, Structure
 
 BLOCK_ROWS = 1_024
@@ -42,7 +43,14 @@ def apply(
         gather, floats_per_row: As for `fit`. `gather` is given a block and rows of that block.
     """
     stack = Stack.of(modules)
-    local = [device for device in available_devices() if device.process_index == jax.process_index()]
+    rows = np.arange(row_count(data)) if rows is None else np.asarray(rows)
+
+    def one_row(arrays: Arrays, block: Any) -> Any:
+        return function(stack.structure.module(arrays), gather(block, jnp.arange(1)))
+
+    arguments = {name: array[0] for name, array in stack.arrays.items()}, cut(data, rows[:1])
+    devices = devices_for(one_row, arguments, len(rows), len(stack), BLOCK_ROWS)
+    local = [device for device in devices if device.process_index == jax.process_index()]
     layout = Layout.choose(len(stack), BLOCK_ROWS, local)
     if layout not in stack.placed:
         stack.placed[layout] = layout.spread(stack.arrays)
@@ -52,7 +60,7 @@ def apply(
         outputs = layout.collect(program(layout.replicate(cut(data, some)), stack.placed[layout]))
         return jax.tree.map(lambda output: output.mean(axis=0) if mean else output.swapaxes(0, 1), outputs)
 
-    outputs = blockwise(block, np.arange(row_count(data)) if rows is None else np.asarray(rows))
+    outputs = blockwise(block, rows)
     return outputs if mean else jax.tree.map(lambda output: output.swapaxes(0, 1), outputs)
 
 

@@ -36,7 +36,7 @@ class Options:
             gets them as one vector.
         floats_per_row: A promise that rows do not interact, with the size of a layer's output for one row. A core
             then takes a batch in pieces that fit its cache. It has no effect on a module with batch statistics.
-        devices: By default, all.
+        devices: By default, all, or the CPU's for a job too small for an accelerator.
     """
 
     optimizer: Optimizer

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import chex
@@ -32,6 +32,10 @@ class Vector(NamedTuple):
     """All parameters in one array, which an elementwise optimiser updates in one pass."""
 
     values: Float[Array, "*member parameter"]
+
+
+def is_vector(node: Any) -> bool:
+    return isinstance(node, Vector)
 
 
 class Weights(NamedTuple):
@@ -72,6 +76,7 @@ class TrainStep:
     gather: Gather
     optimizer: Optimizer
     batch: int
+    batch_rows: int
     steps_per_round: int
     averaging: float
     root: bool
@@ -84,9 +89,12 @@ class TrainStep:
             return Vector(self.structure.ravel(arrays))
         return traverse_util.unflatten_dict({name: arrays[name] for name in self.structure.shapes(nnx.Param)}, "/")
 
-    def weights(self, arrays: Arrays) -> Weights:
+    def variables(self, arrays: Arrays) -> Arrays:
         params = self.structure.shapes(nnx.Param)
-        return Weights(self.params(arrays), {name: array for name, array in arrays.items() if name not in params})
+        return {name: array for name, array in arrays.items() if name not in params}
+
+    def weights(self, arrays: Arrays) -> Weights:
+        return Weights(self.params(arrays), self.variables(arrays))
 
     def arrays(self, weights: Weights) -> Arrays:
         if self.elementwise:
@@ -97,9 +105,9 @@ class TrainStep:
         given: Any = self.optimizer
         return optax.with_extra_args_support(given(**hyperparameters) if callable(given) else given)
 
-    def sums(self, weights: Weights, data: Any, rows: Int[Array, " batch"], training: bool) -> tuple[Array, Any]:
+    def sums(self, arrays: Arrays, data: Any, rows: Int[Array, " batch"], training: bool) -> tuple[Array, Any]:
         """The summed loss of some rows, then their summed weight and the variables as the loss left them."""
-        module = self.structure.module(self.arrays(weights), training)
+        module = self.structure.module(arrays, training)
         given = self.loss(module, self.gather(data, jnp.maximum(rows, 0)))
         losses, shares = given if isinstance(given, tuple) else (given, jnp.ones(len(rows)))
         if jnp.shape(losses)[:1] != rows.shape:
@@ -109,8 +117,7 @@ class TrainStep:
             jnp.where(rows == PADDING, 0, each).sum(dtype=jnp.float32)
             for each in (losses.reshape(len(rows), -1).mean(axis=1), shares)
         )
-        after = arrays_of(module)
-        return loss, (share, {name: after[name] for name in weights.variables})
+        return loss, (share, self.variables(arrays_of(module)))
 
     def mean(self, loss: Array, share: Array) -> Float[Array, ""]:
         mean = loss / (share + 1e-12)
@@ -135,25 +142,35 @@ def round_program(step: TrainStep, layout: Layout, all_or_none: bool) -> Program
 
     With `all_or_none`, `steps` are a whole round or 0. A GPU runs a loop of known length without asking the host.
     """
+    # An accelerator would launch a kernel to cut each parameter out of a vector, and fuses their updates instead.
+    inner = step if on_cpu(layout.mesh) else replace(step, elementwise=False)
+
+    def unpack(node: Any) -> Any:
+        return inner.params(step.structure.unravel(node.values)) if inner is not step and is_vector(node) else node
+
+    def pack(like: Any, node: Any) -> Any:
+        return step.params(inner.arrays(Weights(node, {}))) if inner is not step and is_vector(like) else node
 
     def train(shared: Any, state: TrainState, member: Member, steps: Int[Array, ""]) -> tuple[TrainState, Array]:
         data, table = shared
         positions = state.step * step.batch + jnp.arange(step.steps_per_round * step.batch, dtype=jnp.uint32)
         drawn = shuffled(positions, member.length, member.seed)
         rows = (drawn if table is None else table[member.line, drawn]).reshape(step.steps_per_round, -1)
-        optimizer = step.optimizer_with(member.hyperparameters)
+        optimizer, packed = step.optimizer_with(member.hyperparameters), state
+        state = jax.tree.map(unpack, packed, is_leaf=is_vector)
 
         def advance(number: Any, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
-            state, loss = _update(step, layout, optimizer, carry[0], data, rows[number])
+            state, loss = _update(inner, layout, optimizer, carry[0], data, rows[number])
             return state, carry[1] + loss
 
         idle = state, jnp.float32(0)
         state, total = jax.lax.fori_loop(0, step.steps_per_round if all_or_none else steps, advance, idle)
         if all_or_none:
             state = jax.tree.map(functools.partial(jnp.where, steps > 0), state, idle[0])
-        return state, total / jnp.maximum(steps, 1)
+        return jax.tree.map(pack, packed, state, is_leaf=is_vector), total / jnp.maximum(steps, 1)
 
-    return Program("train", layout.over_members(train, whole_batch=step.floats_per_row is None), layout, donate=(1,))
+    function = layout.over_members(train, whole_batch=step.floats_per_row is None)
+    return Program("train", function, layout, donate=(1,), floats=step.batch_rows * (step.floats_per_row or 1))
 
 
 def _update(
@@ -161,9 +178,9 @@ def _update(
 ) -> tuple[TrainState, Float[Array, ""]]:
     def gradient_at(params: Any) -> tuple[Array, Any, Arrays]:
         sums = _whole_batch if step.floats_per_row is None else _in_pieces
-        loss, share, gradient, variables = sums(step, layout, Weights(params, state.variables), data, rows)
+        loss, share, gradient, variables = sums(step, layout, step.arrays(Weights(params, state.variables)), data, rows)
         mean, slope = jax.value_and_grad(step.mean)(loss, share)
-        return mean, jax.tree.map(lambda array: array * slope.astype(array.dtype), gradient), variables
+        return mean, jax.tree.map(lambda array: array * slope.astype(array.dtype), step.params(gradient)), variables
 
     def with_keys(like: Any, array: Array) -> Array:
         return jax.random.wrap_key_data(array) if is_key(like) else array
@@ -182,32 +199,33 @@ def _update(
     return jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), after, state), loss
 
 
-def _gradient(step: TrainStep, weights: Weights, data: Any, rows: Array) -> tuple[Array, Array, Any, Arrays]:
-    def sums(params: Any) -> tuple[Array, Any]:
-        return step.sums(weights._replace(params=params), data, rows, training=True)
+def _gradient(step: TrainStep, arrays: Arrays, data: Any, rows: Array) -> tuple[Array, Array, Arrays, Arrays]:
+    def sums(params: Arrays) -> tuple[Array, Any]:
+        return step.sums(arrays | params, data, rows, training=True)
 
-    (loss, (share, variables)), gradient = jax.value_and_grad(sums, has_aux=True)(weights.params)
+    params = {name: arrays[name] for name in step.structure.shapes(nnx.Param)}
+    (loss, (share, variables)), gradient = jax.value_and_grad(sums, has_aux=True)(params)
     return loss, share, gradient, variables
 
 
-def _whole_batch(step: TrainStep, layout: Layout, weights: Weights, data: Any, rows: Array) -> Any:
+def _whole_batch(step: TrainStep, layout: Layout, arrays: Arrays, data: Any, rows: Array) -> Any:
     """Batch statistics and random draws are those of the whole batch, on any number of devices."""
     if layout.mesh.shape[BATCH] > 1:
         rows = jax.lax.with_sharding_constraint(rows, PartitionSpec(BATCH))
-    return _gradient(step, weights, data, rows)
+    return _gradient(step, arrays, data, rows)
 
 
-def _in_pieces(step: TrainStep, layout: Layout, weights: Weights, data: Any, rows: Array) -> Any:
+def _in_pieces(step: TrainStep, layout: Layout, arrays: Arrays, data: Any, rows: Array) -> Any:
     """For rows that do not interact. Random streams count rows, so that a row's draws are the same in any piece."""
     counters = step.structure.shapes(nnx.RngCount)
 
     def after(count: Any) -> Arrays:
-        return weights.variables | {name: weights.variables[name] + jnp.uint32(count) for name in counters}
+        return arrays | {name: arrays[name] + jnp.uint32(count) for name in counters}
 
     def sums(piece: Array, first: Any) -> Any:
-        return _gradient(step, weights._replace(variables=after(first)), data, piece)[:3]
+        return _gradient(step, after(first), data, piece)[:3]
 
-    return *_summed(sums, rows, layout.rows_at_a_time(step.floats_per_row or 1)), after(len(rows))
+    return *_summed(sums, rows, layout.rows_at_a_time(step.floats_per_row or 1)), step.variables(after(len(rows)))
 
 
 def _summed(function: Callable[[Array, Any], Any], rows: Int[Array, " row"], most_rows: int) -> Any:
@@ -236,10 +254,10 @@ def validation_program(step: TrainStep, layout: Layout) -> Program:
     most_rows = layout.rows_at_a_time(step.floats_per_row) if step.floats_per_row else most_rows
 
     def validate(shared: Any, best: Weights, weights: Weights, line: Array, bar: Array) -> tuple[Weights, Array]:
-        data, table = shared
+        (data, table), arrays = shared, step.arrays(weights)
 
         def sums(piece: Array, _: Any) -> tuple[Array, Array]:
-            loss, (share, _) = step.sums(weights, data, piece, training=False)
+            loss, (share, _) = step.sums(arrays, data, piece, training=False)
             return loss, share
 
         def mean() -> Array:

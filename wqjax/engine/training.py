@@ -1,5 +1,6 @@
 """A training in progress. Weights and the optimiser stay on the devices; only losses come back to the host."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,11 +15,13 @@ from jaxtyping import Bool, Float, Int
 from wqjax.engine.batches import Shards
 from wqjax.engine.devices import MEMBER, Layout, available_devices
 from wqjax.engine.options import Options
+from wqjax.engine.placement import devices_for
 from wqjax.engine.programs import (
     Loss,
     Member,
     TrainStep,
     Vector,
+    is_vector,
     round_program,
     start_program,
     validation_program,
@@ -31,6 +34,8 @@ Modules = Callable[..., nnx.Module] | Sequence[nnx.Module] | Stack
 
 # Adam can blow a network up without ever reaching infinity.
 DIVERGED_LOSS_RATIO = 20.0
+# The gradients of the inputs and of the weights each cost as much as the loss.
+PASSES_PER_STEP = 3
 
 
 @dataclass
@@ -64,6 +69,7 @@ class Trainer:
         self.data = data
         self.train_rows, self.validation_rows = train, validation = options.rows(data)
         devices = list(options.devices or available_devices())  # first, as hosts must meet before JAX starts
+        self.batch_rows = options.batch * train.table[0, 0].size
         self.start = _starting_stack(module, options)
         structure = self.start.structure
         self.step = TrainStep(
@@ -72,15 +78,24 @@ class Trainer:
             options.gather,
             options.optimizer,
             int(options.batch),
+            int(self.batch_rows),
             int(options.steps_per_round),
             options.averaging,
             options.root,
             options.elementwise,
             None if structure.shapes(nnx.BatchStat) else options.floats_per_row,
         )
-        self.batch_rows = options.batch * train.table[0, 0].size
-        self.layout = layout = Layout.choose(options.members, self.batch_rows, devices)
         self.steps = options.by_member("steps", options.steps)
+        if not options.devices and not isinstance(data, Shards):
+            work = functools.partial(self.step.sums, training=True)
+            arguments = (
+                {name: array[0] for name, array in self.start.arrays.items()},
+                data,
+                np.zeros(self.batch_rows, np.int32),
+            )
+            calls = PASSES_PER_STEP * self.steps.mean()
+            devices = devices_for(work, arguments, calls, options.members, self.batch_rows)
+        self.layout = layout = Layout.choose(options.members, self.batch_rows, devices)
         self.progress = Progress.untrained(options.members, math.ceil(self.steps.max() / options.steps_per_round))
 
         seeds = np.array([np.random.SeedSequence((*seed, 1)).generate_state(1)[0] for seed in options.seeds])
@@ -158,8 +173,8 @@ class Trainer:
     def snapshot(self) -> Arrays:
         """All of the state, by name. Every host must ask for it at once."""
         arrays = {f"progress/{name}": array for name, array in vars(self.progress).items()}
-        for path, leaf in jax.tree.leaves_with_path(self.layout.collect(self._on_device_state()), _is_vector):
-            parts = self.step.structure.unravel(leaf.values) if _is_vector(leaf) else {"": leaf}
+        for path, leaf in jax.tree.leaves_with_path(self.layout.collect(self._on_device_state()), is_vector):
+            parts = self.step.structure.unravel(leaf.values) if is_vector(leaf) else {"": leaf}
             arrays |= {f"{path_name(path)}/{name}".rstrip("/"): array for name, array in parts.items()}
         return arrays
 
@@ -167,12 +182,12 @@ class Trainer:
         structure = self.step.structure
 
         def restored(path: Any, leaf: Any) -> Any:
-            if not _is_vector(leaf):
+            if not is_vector(leaf):
                 return saved[path_name(path)]
             names = structure.shapes(nnx.Param)
             return Vector(structure.ravel({name: saved[f"{path_name(path)}/{name}"] for name in names}))
 
-        tree = self.layout.spread(jax.tree.map_with_path(restored, self._on_device_state(), is_leaf=_is_vector))
+        tree = self.layout.spread(jax.tree.map_with_path(restored, self._on_device_state(), is_leaf=is_vector))
         self.best = tree.pop("best")
         self.state = self.state._replace(**tree)
         self.progress = Progress(**{name: np.array(saved[f"progress/{name}"]) for name in vars(self.progress)})
@@ -202,10 +217,6 @@ class Trainer:
                 array = leaf if isinstance(leaf, jax.Array) else np.asarray(leaf)
                 self._copies[id(leaf)] = leaf, self.layout.replicate(array)
         self._on_devices = jax.tree.unflatten(tree, [self._copies[id(leaf)][1] for leaf in leaves])
-
-
-def _is_vector(node: Any) -> bool:
-    return isinstance(node, Vector)
 
 
 def _starting_stack(module: Modules, options: Options) -> Stack:

@@ -33,6 +33,10 @@ class Dropout(nnx.Module):
         self.rate = None if rate is None else Rate(np.asarray(rate, np.float32))
         self.rngs = None if rate is None else rngs.dropout.fork()
 
+    @property
+    def acts(self) -> bool:
+        return self.rate is not None and not self.deterministic
+
     def __call__(self, inputs: Float[Array, "*lead batch feature"]) -> Float[Array, "*lead batch feature"]:
         if self.deterministic or self.rate is None or self.rngs is None:
             return inputs

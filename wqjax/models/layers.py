@@ -64,12 +64,19 @@ def sum_rows(values: Float[Array, "task *rows feature"]) -> Float[Array, "task f
     return jax.lax.optimization_barrier(jnp.matmul(ones, flat))[:, 0]
 
 
+def add_bias(values: Float[Array, "#task *rows feature"], bias: Float[Array, "task ... feature"]) -> Array:
+    """`bias` may have the first of the row axes too."""
+    values = jnp.broadcast_to(values, (len(bias), *values.shape[1:]))
+    flat = bias.reshape(-1, bias.shape[-1])
+    return _add_to_rows(values.reshape(len(flat), -1, bias.shape[-1]), flat).reshape(values.shape)
+
+
 @jax.custom_vjp
-def _add_bias(values: Float[Array, "task *rows feature"], bias: Float[Array, "task feature"]) -> Array:
-    return values + jnp.expand_dims(bias, range(1, values.ndim - 1))
+def _add_to_rows(values: Float[Array, "task row feature"], bias: Float[Array, "task feature"]) -> Array:
+    return values + bias[:, None]
 
 
-_add_bias.defvjp(lambda values, bias: (_add_bias(values, bias), None), lambda _, slope: (slope, sum_rows(slope)))
+_add_to_rows.defvjp(lambda *both: (_add_to_rows(*both), None), lambda _, slope: (slope, sum_rows(slope)))
 
 
 class TaskDense(nnx.Module):
@@ -89,8 +96,7 @@ class TaskDense(nnx.Module):
         self.bias = zeros(tasks, outputs)
 
     def __call__(self, inputs: Float[Array, "#task *rows input"]) -> Float[Array, "task *rows output"]:
-        outputs, bias = task_matmul(inputs, self.kernel[...]), self.bias[...]
-        return _add_bias(jnp.broadcast_to(outputs, (len(bias), *outputs.shape[1:])), bias)
+        return add_bias(task_matmul(inputs, self.kernel[...]), self.bias[...])
 
 
 class TaskMLP(nnx.Module):

@@ -1,9 +1,10 @@
-"""LSTM and GRU layers for all tasks at once, with the inputs projected before the loop and the gates fused.
+"""LSTM and GRU layers for all tasks at once, run one after another, with the inputs projected before the loop.
 
 Their gradients are written out. Autodiff would store a dozen arrays a step and add up the weights' gradient
 inside the loop; here the loop back through time only carries the state's.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,134 +14,98 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+from wqjax.models.cells import ALL, GRU, LSTM, Cell, in_four_blocks
 from wqjax.models.layers import TaskDense, sum_rows, task_matmul, uniform, worth_unrolling, zeros
 
 Sequences = Float[Array, "task time batch feature"]
 Kernel = Float[Array, "#task width gates"]
-Bias = Float[Array, "task 1 feature"]
+Bias = Float[Array, "task 1 4*width"]
 
 
-class LSTMLayer(nnx.Module):
+class RecurrentLayer(nnx.Module):
+    cell: Cell
+
+    def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rngs: nnx.Rngs) -> None:
+        gates = len(self.cell.from_input) * width
+        self.projection = TaskDense(tasks, inputs, gates, tied=tied, rngs=rngs)
+        self.recurrent = uniform(rngs, (1 if tied else tasks, width, gates), 3 * width)
+
+    def bias(self) -> Bias:
+        return self.projection.bias[...][:, None]
+
+    def __call__(self, inputs: Float[Array, "#task time batch input"]) -> Sequences:
+        # The bias stays apart, since adding it inside the loop costs nothing.
+        projected, bias = task_matmul(inputs, self.projection.kernel[...]), self.bias()
+        projected = jnp.broadcast_to(projected, (len(bias), *projected.shape[1:]))
+        return _layer(self.cell, projected, bias, self.recurrent[...])
+
+
+class LSTMLayer(RecurrentLayer):
     """Gates in the order input, forget, candidate, output."""
 
+    cell = LSTM
+
     def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rngs: nnx.Rngs) -> None:
-        self.projection = TaskDense(tasks, inputs, 4 * width, tied=tied, rngs=rngs)
+        super().__init__(tasks, inputs, width, tied=tied, rngs=rngs)
         self.projection.bias = nnx.Param(np.tile(np.array([0, 1, 0, 0], np.float32).repeat(width), (tasks, 1)))
-        self.recurrent = uniform(rngs, (1 if tied else tasks, width, 4 * width), 3 * width)
-
-    def __call__(self, inputs: Float[Array, "#task time batch input"]) -> Sequences:
-        return _lstm(*_projected(self.projection, inputs), self.recurrent[...])
 
 
-class GRULayer(nnx.Module):
+class GRULayer(RecurrentLayer):
     """Gates in the order reset, update, candidate. The reset acts on the projected state and its bias."""
 
+    cell = GRU
+
     def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rngs: nnx.Rngs) -> None:
-        self.projection = TaskDense(tasks, inputs, 3 * width, tied=tied, rngs=rngs)
-        self.recurrent = uniform(rngs, (1 if tied else tasks, width, 3 * width), 3 * width)
+        super().__init__(tasks, inputs, width, tied=tied, rngs=rngs)
         self.candidate_bias = zeros(tasks, 1, width)
 
-    def __call__(self, inputs: Float[Array, "#task time batch input"]) -> Sequences:
-        return _gru(*_projected(self.projection, inputs), self.recurrent[...], self.candidate_bias[...])
+    def bias(self) -> Bias:
+        return jnp.concatenate([super().bias(), self.candidate_bias[...]], axis=-1)
 
 
-def _lstm_forward(projected: Sequences, bias: Bias, kernel: Kernel) -> tuple[Sequences, Any]:
-    def step(state: tuple[Array, Array], given: Array) -> Any:
-        hidden, cell = state
-        gates = _lstm_gates(given + bias + task_matmul(hidden, kernel))
-        admit, keep, candidate, emit = jnp.split(gates, 4, axis=-1)
-        new_cell = keep * cell + admit * candidate
-        squashed = jnp.tanh(new_cell)
-        return (emit * squashed, new_cell), (emit * squashed, gates, cell, squashed)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _layer(cell: Cell, projected: Sequences, bias: Bias, kernel: Kernel) -> Sequences:
+    return _forward(cell, projected, bias, kernel)[0]
 
+
+def _forward(cell: Cell, projected: Sequences, bias: Bias, kernel: Kernel) -> tuple[Sequences, Any]:
     start = jnp.zeros_like(projected[:, 0, :, : kernel.shape[1]])
+
+    def step(state: tuple[Array, Array], given: Array) -> Any:
+        hidden, memory = state
+        terms = [(given, cell.from_input), (bias, ALL)]
+        if hidden is not start:  # an unrolled first step skips its product with zeros
+            terms.append((task_matmul(hidden, kernel), cell.from_state))
+        hidden, memory, kept = cell.forward(in_four_blocks(*terms), memory)
+        return (hidden, memory), (hidden, *kept)
+
     outputs, *kept = _over_time(step, (start, start), (projected,))
-    return outputs, (kernel, outputs, *kept)
+    return outputs, (kernel, outputs, kept)
 
 
-def _lstm_gates(logits: Float[Array, "task batch gates"]) -> Float[Array, "task batch gates"]:
-    """All four in one pass, as a sigmoid is a shifted and halved tanh."""
-    half = np.array([0.5, 0.5, 1, 0.5], logits.dtype).repeat(logits.shape[-1] // 4)
-    return jnp.tanh(logits * half) * half + (1 - half)
+def _backward(cell: Cell, saved: Any, to_outputs: Sequences) -> tuple[Sequences, Bias, Kernel]:
+    kernel, outputs, each_step = saved
+    backwards, one = jax.lax.optimization_barrier((kernel.swapaxes(1, 2), jnp.ones((), kernel.dtype)))
+    sources = dict.fromkeys([cell.from_input, cell.from_state])
 
-
-def _lstm_backward(kept: Any, to_outputs: Sequences) -> Any:
-    kernel, outputs, *each_step = kept
-    backwards = kernel.swapaxes(1, 2)
-
-    def step(state: tuple[Array, Array], to_output: Array, gates: Array, cell: Array, squashed: Array) -> Any:
-        admit, keep, candidate, emit = jnp.split(gates, 4, axis=-1)
-        to_hidden = state[0] + to_output
-        to_cell = state[1] + to_hidden * emit * (1 - squashed * squashed)
-        to_logits = jnp.concatenate(
-            [
-                to_cell * candidate * admit * (1 - admit),
-                to_cell * cell * keep * (1 - keep),
-                to_cell * admit * (1 - candidate * candidate),
-                to_hidden * squashed * emit * (1 - emit),
-            ],
-            axis=-1,
-        )
-        return (task_matmul(to_logits, backwards), to_cell * keep), (to_logits,)
+    def step(state: tuple[Array, Array], to_output: Array, *kept: Array) -> Any:
+        to_logits, to_memory = cell.backward(kept, state[0] + to_output, state[1])
+        to_sources = [jnp.concatenate([to_logits[block] for block in blocks], axis=-1) for blocks in sources]
+        # XLA keeps the result of a division, and would work a product out again from the end, in every step.
+        return (task_matmul(to_sources[-1], backwards), to_memory / one), to_sources
 
     end = jnp.zeros_like(outputs[:, 0])
-    (to_logits,) = _over_time(step, (end, end), (to_outputs, *each_step), reverse=True)
-    return to_logits, _to_bias(to_logits), _to_kernel(kernel, _delayed(outputs), to_logits)
+    to_sources = _over_time(step, (end, end), (to_outputs, *each_step), reverse=True)
+    to_blocks: dict[int, Array] = {}
+    for blocks, to_source in zip(sources, to_sources, strict=True):
+        to_blocks |= zip(blocks, jnp.split(sum_rows(to_source)[:, None], len(blocks), axis=-1), strict=True)
+    earlier = jnp.pad(outputs[:, :-1], ((0, 0), (1, 0), (0, 0), (0, 0)))
+    to_bias = jnp.concatenate([to_blocks[block] for block in ALL], axis=-1)
+    rows, to_rows = (each.reshape(len(kernel), -1, each.shape[-1]) for each in (earlier, to_sources[-1]))
+    return to_sources[0], to_bias, jnp.einsum("kri,kro->kio", rows, to_rows)
 
 
-def _gru_forward(projected: Sequences, bias: Bias, kernel: Kernel, candidate_bias: Bias) -> tuple[Sequences, Any]:
-    width = kernel.shape[1]
-
-    def step(hidden: Array, given: Array) -> Any:
-        (to_gates, to_candidate), (recalled_gates, recalled) = (
-            jnp.split(each, [2 * width], axis=-1) for each in (given + bias, task_matmul(hidden, kernel))
-        )
-        gates = jnp.tanh((to_gates + recalled_gates) / 2) / 2 + 0.5
-        reset, update = jnp.split(gates, 2, axis=-1)
-        candidate = jnp.tanh(to_candidate + reset * (recalled + candidate_bias))
-        hidden = candidate + update * (hidden - candidate)
-        return hidden, (hidden, gates, candidate, recalled + candidate_bias)
-
-    outputs, *kept = _over_time(step, jnp.zeros_like(projected[:, 0, :, :width]), (projected,))
-    return outputs, (kernel, outputs, *kept)
-
-
-def _gru_backward(kept: Any, to_outputs: Sequences) -> Any:
-    kernel, outputs, *each_step = kept
-    backwards, earlier, width = kernel.swapaxes(1, 2), _delayed(outputs), kernel.shape[1]
-
-    def step(to_later: Array, to_output: Array, hidden: Array, gates: Array, candidate: Array, recalled: Array) -> Any:
-        reset, update = jnp.split(gates, 2, axis=-1)
-        to_hidden = to_later + to_output
-        to_candidate = to_hidden * (1 - update) * (1 - candidate * candidate)
-        to_gates = [
-            to_candidate * recalled * reset * (1 - reset),
-            to_hidden * (hidden - candidate) * update * (1 - update),
-        ]
-        to_recalled = jnp.concatenate([*to_gates, to_candidate * reset], axis=-1)
-        to_earlier = to_hidden * update + task_matmul(to_recalled, backwards)
-        return to_earlier, (jnp.concatenate([*to_gates, to_candidate], axis=-1), to_recalled)
-
-    end = jnp.zeros_like(outputs[:, 0])
-    to_given, to_recalled = _over_time(step, end, (to_outputs, earlier, *each_step), reverse=True)
-    to_candidate_bias = _to_bias(to_recalled)[..., 2 * width :]
-    return to_given, _to_bias(to_given), _to_kernel(kernel, earlier, to_recalled), to_candidate_bias
-
-
-def _with_gradient(forward: Callable[..., Any], backward: Callable[..., Any]) -> Callable[..., Sequences]:
-    layer = jax.custom_vjp(lambda *arguments: forward(*arguments)[0])
-    layer.defvjp(forward, backward)
-    return layer
-
-
-_lstm = _with_gradient(_lstm_forward, _lstm_backward)
-_gru = _with_gradient(_gru_forward, _gru_backward)
-
-
-def _projected(projection: TaskDense, inputs: Float[Array, "#task time batch input"]) -> tuple[Sequences, Bias]:
-    """The bias stays apart, since adding it inside the loop costs nothing."""
-    projected, bias = task_matmul(inputs, projection.kernel[...]), projection.bias[...][:, None]
-    return jnp.broadcast_to(projected, (len(bias), *projected.shape[1:])), bias
+_layer.defvjp(_forward, _backward)
 
 
 def _over_time(step: Callable[..., Any], state: Any, sequences: tuple[Array, ...], reverse: bool = False) -> Any:
@@ -172,16 +137,3 @@ def _over_time(step: Callable[..., Any], state: Any, sequences: tuple[Array, ...
     shapes = jax.eval_shape(step, state, *read(0))[1]
     blanks = [jax.lax.empty((each.shape[0], length, *each.shape[1:]), each.dtype) for each in shapes]
     return jax.lax.fori_loop(0, length, advance, (state, read(0), blanks))[2]
-
-
-def _delayed(outputs: Sequences) -> Sequences:
-    return jnp.pad(outputs[:, :-1], ((0, 0), (1, 0), (0, 0), (0, 0)))
-
-
-def _to_bias(to_logits: Sequences) -> Bias:
-    return sum_rows(to_logits)[:, None]
-
-
-def _to_kernel(kernel: Kernel, inputs: Sequences, to_logits: Sequences) -> Kernel:
-    rows, to_rows = (each.reshape(len(kernel), -1, each.shape[-1]) for each in (inputs, to_logits))
-    return jnp.einsum("kri,kro->kio", rows, to_rows)

@@ -6,8 +6,9 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+from wqjax.hardware import on_cpu
 from wqjax.models.dropout import Dropout
-from wqjax.models.layers import TaskDense, TaskMLP, side_by_side, zeros
+from wqjax.models.layers import TaskDense, TaskMLP, side_by_side, task_matmul, zeros
 
 
 class Sharing(nnx.Module):
@@ -133,8 +134,13 @@ class GatedHidden(Soft):
             jnp.expand_dims(weights[...], range(1, own.ndim - 1))
             for weights in (self.gate_on_own, self.gate_on_shared, self.gate_bias)
         )
+        if on_cpu():  # whose matmuls beat its sums, while an accelerator fuses the sums with what follows
+            logits = task_matmul(own, self.gate_on_own[...][..., None])
+            logits += task_matmul(shared, self.gate_on_shared[...].T[None]).swapaxes(0, -1)
+        else:
+            logits = (own * on_own + shared * on_shared).sum(-1, keepdims=True)
         # A softmax over two logits is the sigmoid of their difference.
-        return jax.nn.sigmoid((own * on_own + shared * on_shared).sum(-1, keepdims=True) + bias)
+        return jax.nn.sigmoid(logits + bias)
 
 
 class Direct(Sharing):

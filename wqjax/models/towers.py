@@ -4,13 +4,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+from wqjax.hardware import on_cpu
 from wqjax.models.dropout import Dropout
-from wqjax.models.layers import TaskDense, TaskMLP, uniform
+from wqjax.models.layers import TaskDense, TaskMLP, add_bias, task_matmul, uniform
 from wqjax.models.recurrent import GRULayer, LSTMLayer
+from wqjax.models.wavefront import wavefront
 
 KERNEL_STEPS = 3
 
@@ -60,27 +61,40 @@ class MLPTower(Tower):
         return outputs
 
 
-class LSTMTower(Tower):
+class RecurrentTower(Tower):
+    def __call__(self, inputs: Float[Array, "#task time batch input"]) -> Float[Array, "task batch width"]:
+        layers, (*between, last) = list(self.layers), self.dropouts
+        if on_cpu():
+            for layer, dropout in zip(layers, between, strict=False):
+                inputs = dropout(layer(inputs))
+            return last(layers[-1](inputs)[:, -1])
+        return last(wavefront(layers, between, inputs))
+
+
+class LSTMTower(RecurrentTower):
     def layer(self, tasks: int, inputs: int, width: int, tied: bool, rngs: nnx.Rngs) -> nnx.Module:
         return LSTMLayer(tasks, inputs, width, tied=tied, rngs=rngs)
 
 
-class GRUTower(Tower):
+class GRUTower(RecurrentTower):
     def layer(self, tasks: int, inputs: int, width: int, tied: bool, rngs: nnx.Rngs) -> nnx.Module:
         return GRULayer(tasks, inputs, width, tied=tied, rngs=rngs)
 
 
 class CausalConvolution(nnx.Module):
-    """Shifted copies and one matmul: XLA's own convolution is slow inside loops and under `vmap`."""
+    """One matmul, and a shifted sum of its results: XLA's own convolution is slow inside loops and under `vmap`."""
 
     def __init__(self, tasks: int, inputs: int, width: int, *, tied: bool, rngs: nnx.Rngs) -> None:
         self.dense = TaskDense(tasks, KERNEL_STEPS * inputs, width, tied=tied, rngs=rngs)
 
     def __call__(self, inputs: Float[Array, "#task time batch input"]) -> Float[Array, "task time batch width"]:
-        steps = inputs.shape[1]
-        padded = jnp.pad(inputs, ((0, 0), (KERNEL_STEPS - 1, 0), (0, 0), (0, 0)))
-        taps = jnp.concatenate([padded[:, tap : tap + steps] for tap in range(KERNEL_STEPS)], axis=-1)
-        return jax.nn.relu(self.dense(taps))
+        kernel, steps = self.dense.kernel[...], inputs.shape[1]
+        taps = task_matmul(inputs, jnp.concatenate(jnp.split(kernel, KERNEL_STEPS, axis=1), axis=-1))
+        delayed = [
+            jnp.pad(tap, ((0, 0), (delay, 0), (0, 0), (0, 0)))[:, :steps]
+            for delay, tap in enumerate(reversed(jnp.split(taps, KERNEL_STEPS, axis=-1)))
+        ]
+        return jax.nn.relu(add_bias(sum(delayed[1:], delayed[0]), self.dense.bias[...]))
 
 
 class CNNTower(Tower):
@@ -102,15 +116,20 @@ class SelfAttention(nnx.Module):
         self.value = TaskDense(tasks, width, width, tied=tied, rngs=rngs)
 
     def __call__(self, inputs: Float[Array, "task time batch width"]) -> Float[Array, "task time batch width"]:
-        scores = jnp.einsum("iqbw,ikbw->ibqk", self.query(inputs), self.key(inputs)) / np.sqrt(inputs.shape[-1])
+        scores = jnp.einsum("iqbw,ikbw->ibqk", self._probe(inputs), inputs)
         return inputs + jnp.einsum("ibqk,ikbw->iqbw", jax.nn.softmax(scores), self.value(inputs))
 
     def at_last_step(self, inputs: Float[Array, "task time batch width"]) -> Float[Array, "task batch width"]:
-        """The same at the last step, where one query lets keys and values be projected once, not at each step."""
+        """The same at the last step, where one query lets the values be projected once, not at each step."""
         last = inputs[:, -1]
-        probe = jnp.matmul(self.query(last), self.key.kernel[...].swapaxes(1, 2)) / np.sqrt(last.shape[-1])
-        attention = jax.nn.softmax((inputs * probe[:, None]).sum(-1, keepdims=True), axis=1)
+        attention = jax.nn.softmax((inputs * self._probe(last)[:, None]).sum(-1, keepdims=True), axis=1)
         return last + self.value((attention * inputs).sum(axis=1))
+
+    def _probe(self, inputs: Float[Array, "task *rows width"]) -> Float[Array, "task *rows width"]:
+        """The queries times the keys' kernel, as one layer. The keys' bias cancels in the softmax."""
+        keys = self.key.kernel[...].swapaxes(1, 2) / inputs.shape[-1] ** 0.5
+        kernel, bias = task_matmul(self.query.kernel[...], keys), task_matmul(self.query.bias[...], keys)
+        return add_bias(task_matmul(inputs, kernel), bias)
 
 
 class AttentionTower(Tower):
@@ -135,7 +154,8 @@ class AttentionTower(Tower):
         self.dropouts = nnx.List([Dropout(dropout, rngs=rngs) for _ in range(depth)])
 
     def __call__(self, inputs: Float[Array, "#task time batch input"]) -> Float[Array, "task batch width"]:
-        hidden = self.embedding(inputs) + self.positions[...]
+        hidden, offsets = task_matmul(inputs, self.embedding.kernel[...]), self.embedding.bias[...][:, None]
+        hidden = add_bias(hidden, offsets + self.positions[...].swapaxes(0, 1))
         *earlier, last = self.layers
         for layer, dropout in zip(earlier, self.dropouts, strict=False):
             hidden = dropout(layer(hidden))
