@@ -26,6 +26,7 @@ def devices_for(work: Callable[..., Any], arguments: Any, calls: float, members:
     mesh = Layout.choose(1, 1, cores).mesh
     shapes = jax.eval_shape(lambda given: given, arguments)
     with jax.set_mesh(mesh):
-        operations = jax.jit(work).lower(*shapes).cost_analysis().get("flops", 0) * calls * members
+        costs = jax.jit(work).lower(*shapes).cost_analysis() or {}
+    operations = costs.get("flops", 0) * calls * members
     at_work = Layout.choose(members, rows, cores).mesh.size
     return cores if operations < SECONDS_TO_START * OPERATIONS_PER_CORE_SECOND * at_work else devices
