@@ -151,6 +151,7 @@ def test_an_interrupted_run_resumes_from_its_weights_and_optimiser_state(cli, tm
     resumed = np.concatenate([group.view("f4") for group in groups])
     np.testing.assert_array_equal(resumed, packed[: len(resumed)])
     assert {int(array[0]) for name, array in states[0].items() if re.fullmatch("optimizer/.*/count", name)} == {10}
-    medians = pd.read_csv(run / "uninterrupted.csv")["forecast"]  # from other batches, and refitted from other weights
-    pd.testing.assert_series_equal(wqjax.load_results(run).forecasts["forecast"], medians, rtol=0.08)
+    whole, forecasts = pd.read_csv(run / "uninterrupted.csv"), wqjax.load_results(run).forecasts
+    # It goes on with other batches, so its medians are only near, as a share of the interval's width.
+    assert ((forecasts["forecast"] - whole["forecast"]).abs() < (forecasts["q0.9"] - forecasts["q0.1"]) / 3).all()
     assert cli(*words, "--seed", 1, "--overwrite").exit_code == 0  # the run owns the files that are new since

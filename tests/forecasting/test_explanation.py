@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import wqjax
+from wqjax.features.examples import examples_at
 from wqjax.features.sources import sources_of
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.model import Problem
@@ -41,8 +42,8 @@ def test_a_covariates_source_covers_all_that_it_feeds_and_nothing_else(driven, c
     # Other values for that covariate alone, with a gap that makes it stale.
     changed = driven.assign(**{covariate: (2 * driven[covariate] + 1).mask(driven.index % 400 // 20 == 5)})
     timeline = problem.encoder.encode(problem.encoder.panel(read_observations(changed).table), pd.DataFrame()).timeline
-    before, after = problem.training.examples, timeline.examples(problem.training.time, problem.training.station)
+    before, after = problem.training.examples, examples_at(timeline, problem.training.time, problem.training.station)
     source = next(each for each in sources_of(timeline, problem.encoder.names) if each.name == covariate)
-    for name in ("anchor", "common", "known"):
+    for name in ("anchor", "common", "coming"):
         differs = (getattr(before, name) != getattr(after, name)).swapaxes(0, 1)
         assert np.flatnonzero(differs.reshape(len(differs), -1).any(axis=1)).tolist() == source.columns[name]

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wqjax
+from wqjax.features import catalogue, gappy
 from wqjax.features import examples as building
-from wqjax.features import gappy
+from wqjax.features.examples import examples_at
 from wqjax.features.seasons import Cycle, Seasons
 from wqjax.features.windows import Window, targets
 from wqjax.forecasting.config import ForecastConfig
@@ -43,17 +44,41 @@ def test_earlier_cycles_never_reach_past_the_origin(period, reach, origin, leads
 
 @pytest.mark.parametrize("step", ["4h", "7D", "1M"])
 def test_features_come_from_the_past_alone(step):
+    """Later values are changed, and later steps are cut off: a leak from either would move a feature."""
     timeline = problem(wqjax.simulate(4, 150, step), inputs={"past": ["flow"]}).dataset.timeline
-    cut = replace(timeline, series=timeline.series[:101])
-    time, station = np.repeat([60, 100], 4), np.tile(np.arange(4), 2)
-    whole, past = timeline.examples(time, station), cut.examples(time, station)
-    for name in whole._fields[3:]:
-        np.testing.assert_array_equal(getattr(whole, name), getattr(past, name))
+    assert any(each.leaders.size for each in timeline.regressions)
+    for origin in (7, 8, 63, 100):
+        later = np.arange(150)[:, None, None] > origin
+        others = [timeline.series[: origin + 1], np.where(later, 2 * timeline.series[::-1] + 1, timeline.series)]
+        time, station = np.full(4, origin), np.arange(4)
+        whole = examples_at(timeline, time, station)
+        for changed in (examples_at(replace(timeline, series=series), time, station) for series in others):
+            for name in whole._fields[3:]:
+                np.testing.assert_array_equal(getattr(whole, name), getattr(changed, name), name)
+
+
+def test_a_saved_model_and_the_prior_know_their_features_by_name(rivers, quick, tmp_path, monkeypatch):
+    untrained = {"members": 1, "steps": 5, "learning_rate": 1e-9, "validation": 0}
+    monkeypatch.setattr("wqjax.forecasting.training.prior.OWN_SHARE", 0)
+    usual = wqjax.Forecaster(quick, model="none:mlp", training=untrained).fit(rivers)
+    usual.save(tmp_path)
+
+    monkeypatch.setitem(catalogue.CONTEXT, "new", lambda past: past.recent.scale)
+    monkeypatch.setattr("wqjax.forecasting.config.ALL", ("new", *catalogue.ALL[::-1]))
+    pd.testing.assert_frame_equal(wqjax.load(tmp_path).predict(rivers), usual.predict())
+    refitted = wqjax.Forecaster(quick, model="none:mlp", training=untrained).fit(rivers)
+    assert refitted.model.encoder.features[:2] == ("new", catalogue.ALL[-1])
+    pd.testing.assert_frame_equal(refitted.predict(), usual.predict(), rtol=1e-3)
+
+
+def test_an_unknown_feature_is_refused():
+    with pytest.raises(wqjax.InputError, match="Did you mean median_12"):
+        wqjax.Forecaster(inputs={"features": ["median12"]})
 
 
 def test_features_do_not_depend_on_the_size_of_blocks(rivers, monkeypatch):
     usual = problem(rivers).training.examples
-    monkeypatch.setattr(building, "BLOCK_CELLS", 800)
+    monkeypatch.setattr("wqjax.features.timeline.BLOCK_CELLS", 800)
     monkeypatch.setattr(building, "CHUNK_CELLS", 10_000)
     for small, large in zip(problem(rivers).training.examples, usual, strict=True):
         np.testing.assert_allclose(small, large, atol=1e-5)
@@ -76,6 +101,6 @@ def test_gaps_and_validation_steps_carry_no_weight_in_training():
 def test_the_papers_fill_gaps_without_looking_past_the_origin(gaps, expected):
     values = [1, 2, np.nan, np.nan, 8, np.nan, 100, *range(20)]
     timeline = problem(one_series(values, "x"), horizon=1, inputs={"scaling": "none"}).dataset.timeline
-    examples = timeline.examples(np.array([5]), np.array([0]))
+    examples = examples_at(timeline, np.array([5]), np.array([0]))
     window = Window(5, squash=False, gaps=gaps).inputs(examples, np.array([0])).window
     np.testing.assert_allclose(window.ravel(), expected)

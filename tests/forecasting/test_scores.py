@@ -102,9 +102,7 @@ def test_warning_scores():
 def calibrated(medians, changes):
     knots = medians[..., None] + stats.norm.ppf(KNOTS)
     units, censored = np.ones(changes.shape[:2]), np.zeros(changes.shape)
-    return Calibration.fit(knots, changes, censored, units, np.zeros(2, bool), shrink=True, learned_widths=True).apply(
-        knots
-    )
+    return Calibration.fit(knots, changes, censored, units, shrink=True, learned_widths=True).apply(knots)
 
 
 def test_calibration_finds_each_variables_and_leads_width():

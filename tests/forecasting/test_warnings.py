@@ -62,6 +62,6 @@ def test_a_variable_that_is_seldom_detected_leaves_another_ones_intervals_right(
     below = random.random(rows) >= detected
     changes = np.stack([random.logistic(size=rows), np.where(below, 1, 1 + random.random(rows))], axis=1)[..., None]
     censored = np.stack([np.zeros(rows), -1 * below], axis=1)[..., None]
-    units, skewed = np.ones((rows, 2)), np.zeros(2, bool)
-    fitted = Calibration.fit(knots, changes, censored, units, skewed, shrink=False, learned_widths=True)
+    units = np.ones((rows, 2))
+    fitted = Calibration.fit(knots, changes, censored, units, shrink=False, learned_widths=True)
     np.testing.assert_allclose(fitted.stretch[0, 0, [1, 5]], 1, atol=0.2)

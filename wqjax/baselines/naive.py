@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float
 
 from wqjax.features import gappy
+from wqjax.features.catalogue import LEVELS, among
 from wqjax.features.seasons import Cycle, Seasons
-from wqjax.features.summaries import MEDIAN_SPANS
 from wqjax.features.windows import Examples
 from wqjax.models.heads import knots_around
 
@@ -21,6 +21,7 @@ class Naive:
 
     name: str
     cycle: Cycle
+    features: tuple[str, ...]
 
     def predict(self, examples: Examples) -> Float[np.ndarray, "example task lead knot"]:
         changes = np.zeros((len(examples.time), examples.tasks, examples.horizon), np.float32)
@@ -29,7 +30,7 @@ class Naive:
             newest = np.take_along_axis(earlier, (earlier == earlier).argmax(axis=-1, keepdims=True), axis=-1)
             changes = gappy.filled(newest[..., 0])
         elif self.name == "climatology":
-            long_median = examples.levels[..., len(MEDIAN_SPANS) - 1, None]
+            long_median = examples.levels[..., among(LEVELS, self.features).index("to_median_120"), None]
             changes = gappy.filled(gappy.median(self._earlier(examples, int(self.cycle.steps / 24))), long_median)
         return np.moveaxis(knots_around(changes), 0, -1)
 

@@ -47,6 +47,15 @@ fitting_options = together(
     list_option("--past", "Covariates known up to the origin, such as flow.", "inputs__past"),
     list_option("--future", "Covariates known in advance, such as a weather forecast.", "inputs__future"),
     click.option(
+        "--upstream",
+        "inputs__upstream",
+        metavar="FILE",
+        help="A table of stations, with a column named upstream or downstream.  [default: found from the data]",
+    ),
+    click.option(
+        "--effort", "training__effort", type=float, help="How many times the usual training to spend.  [default: 1]"
+    ),
+    click.option(
         "--model",
         metavar="NAME",
         help="SHARING:TOWER, a baseline such as ridge or xgboost, or your own FILE:CLASS.  [default: gated-hidden:mlp]",

@@ -40,5 +40,27 @@ def latest_step(present: np.ndarray) -> Int[np.ndarray, "time *series"]:
     return np.maximum.accumulate(np.where(present, steps, np.int32(-1)), axis=0)
 
 
+def held(values: Float[np.ndarray, "time *series"]) -> Float[np.ndarray, "time *series"]:
+    """The last value up to each step on the first axis; NaN before the first."""
+    return np.take_along_axis(values, latest_step(values == values).clip(0), axis=0)
+
+
+def decayed(terms: np.ndarray, memory: float) -> Float[np.ndarray, "*series time"]:
+    """The sum up to each step of terms that fade by `memory` a step. The terms have no gaps.
+
+    SciPy's `lfilter` does this, but importing it takes longer than a small job's features.
+    """
+    steps, piece = terms.shape[-1], 64
+    padded = np.zeros((*terms.shape[:-1], -(-steps // piece) * piece), np.float32)
+    padded[..., :steps] = terms
+    ages = np.arange(piece) - np.arange(piece)[:, None]
+    fading = np.where(ages >= 0, memory ** np.abs(ages), 0).astype(np.float32)
+    sums = np.stack(np.split(padded, padded.shape[-1] // piece, axis=-1))
+    sums = (sums.reshape(-1, piece) @ fading).reshape(sums.shape)
+    for number in range(1, len(sums)):
+        sums[number] += sums[number - 1][..., -1:] * (memory * fading[0])
+    return np.concatenate(sums, axis=-1)[..., :steps]
+
+
 def _total(values: Float[np.ndarray, "*lead n"]) -> Float[np.ndarray, "*lead"]:
     return np.asarray(np.einsum("...i->...", values))  # several times faster than `sum` on a short axis

@@ -13,7 +13,8 @@ Method = Literal["local", "minmax", "standard", "none"]
 MOST_CELLS = 1_000_000
 # A variable is skewed when its upper tail is this many times as long as its lower one.
 SKEW_RATIO = 2.5
-KNEE = 4.0  # in medians
+# In medians. It is lower for a variable whose usual readings span more than this ratio, as bacteria counts do.
+KNEE, WIDE_SWING = 4.0, 30.0
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,10 @@ def _describe(
 
     low, middle, high = np.quantile(readings, [0.02, 0.5, 0.98])
     skewed = low >= 0 and middle > 0 and high - middle > SKEW_RATIO * (middle - low) > 0
-    knee = KNEE * middle if skewed else 0
+    knee = 0
+    if skewed:
+        swing = np.divide(*np.quantile(readings[readings > 0], [0.9, 0.1]))
+        knee = KNEE * middle * min(1, WIDE_SWING / swing)
     readings = np.arcsinh(readings / knee) if skewed else readings
     centre = np.median(readings)
     floor = 1e-4 * abs(centre) or 1e-4  # for a variable that never changes

@@ -10,6 +10,8 @@ from wqjax.features import gappy
 
 YEAR = 12 * MONTH
 MOST_DAYS, MOST_YEARS = 21, 10
+# The last two days or the last year; the last week, or a smoothed mean of years; and the median of all cycles.
+PATH_NAMES = [f"{cycles}_cycles_{kind}" for cycles in ("last", "recent", "all") for kind in ("change", "level")]
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class Cycle:
     def of(cls, step_seconds: int) -> "Cycle":
         daily = step_seconds < DAY
         return cls((DAY if daily else YEAR) / step_seconds, daily)
+
+    @property
+    def step_days(self) -> float:
+        return (1 if self.daily else YEAR / DAY) / self.steps
 
     @property
     def most(self) -> int:
@@ -68,7 +74,7 @@ class SeasonalPaths:
     ) -> tuple[Float[np.ndarray, "example task path lead"], Float[np.ndarray, "example task"]]:
         """Changes from the anchor, NaN where there is no earlier cycle, and the number of cycles seen.
 
-        Paths come in pairs: one repeats the earlier change, the next returns to the earlier level.
+        Paths follow `PATH_NAMES`, in pairs: one repeats the earlier change, the next returns to the earlier level.
         """
         sharp, *smooth = (seasons.earlier(time, station, leads) for seasons in self.seasons)
         if self.cycle.daily:

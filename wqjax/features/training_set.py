@@ -8,13 +8,14 @@ from jaxtyping import Float, Int
 
 from wqjax.errors import InputError
 from wqjax.features import gappy
-from wqjax.features.examples import Timeline, reporting
+from wqjax.features.examples import examples_at
+from wqjax.features.timeline import Timeline, reporting
 from wqjax.features.windows import Examples
 
 # All examples stay in memory if they fit in the first, and otherwise come in parts that fit in the second. These
 # do not follow the machine's memory, so that a run gives the same result, and resumes, on any machine.
 RESIDENT_BYTES, PART_BYTES = 2**30, 400 * 2**20
-FEWEST_EXAMPLES = 256
+FEWEST_EXAMPLES, SAMPLED_EXAMPLES = 256, 20_000
 FLOATS_PER_FORECAST = 10
 MIN_STEPS_BEYOND_HORIZON = 10
 
@@ -63,6 +64,11 @@ class TrainingSet:
         return len(self.time) < len(self.origins)
 
     @property
+    def size(self) -> int:
+        """Origins times tasks."""
+        return len(self.origins) * self.timeline.tasks
+
+    @property
     def stations(self) -> int:
         return self.timeline.series.shape[1]
 
@@ -85,24 +91,30 @@ class TrainingSet:
 
     def examples_at(self, origins: Int[np.ndarray, " example"]) -> Examples:
         """Those of any `origins`, weighted as `examples` are."""
-        return self._weighted(self.timeline.examples(*np.divmod(origins, self.stations)), self._resident[1])
+        return self._weighted(examples_at(self.timeline, *np.divmod(origins, self.stations)), self._resident[1])
 
     @cached_property
     def _resident(self) -> tuple[Examples, Float[np.ndarray, " task"]]:
-        examples = self.timeline.examples(self.time, self.station)
-        usual = _persistence_errors(examples) if self.timeline.local else np.ones(examples.tasks)
+        examples = examples_at(self.timeline, self.time, self.station)
+        usual = usual_errors(examples) if self.timeline.local else np.ones(examples.tasks)
         return self._weighted(examples, usual), usual
 
-    def _weighted(self, examples: Examples, usual_errors: Float[np.ndarray, " task"]) -> Examples:
+    def _weighted(self, examples: Examples, usual: Float[np.ndarray, " task"]) -> Examples:
         """Each task's loss is put relative to its usual size, so that none drowns the others."""
-        return examples._replace(weight=(examples.weight / usual_errors).astype(np.float32), split=np.int32(self.split))
+        return examples._replace(weight=(examples.weight / usual).astype(np.float32), split=np.int32(self.split))
 
 
-def _persistence_errors(examples: Examples) -> Float[np.ndarray, " task"]:
-    misses = np.abs(examples.changes(np.arange(len(examples.time)))).clip(max=20)
-    weights = examples.weight[..., None] * (misses == misses)
-    usual = (weights * gappy.filled(misses)).sum(axis=(0, 2)) / np.maximum((weights > 0).sum(axis=(0, 2)), 1)
-    return np.asarray(np.maximum(usual, 0.1))
+def usual_errors(examples: Examples) -> Float[np.ndarray, " task"]:
+    """The weighted error of persistence or, if that is less, of the first guide that follows a path."""
+    rows = np.arange(len(examples.time))[:: len(examples.time) // SAMPLED_EXAMPLES + 1]
+    changes = examples.changes(rows)
+    guesses = [0, *examples.paths[rows, :, :1].transpose(2, 0, 1, 3)]
+    misses = np.abs(np.stack([changes - guess for guess in guesses])).clip(max=20)
+    weights = examples.weight[rows, :, None] * (changes == changes)
+    usual = (weights * gappy.filled(misses)).sum(axis=(1, 3)).min(axis=0) / np.maximum(
+        (weights > 0).sum(axis=(0, 2)), 1
+    )
+    return np.asarray(np.maximum(usual, 0.1), np.float32)
 
 
 def examples_within(timeline: Timeline, memory: int) -> int:
@@ -112,6 +124,6 @@ def examples_within(timeline: Timeline, memory: int) -> int:
 
 def example_bytes(timeline: Timeline) -> int:
     first = np.zeros(1, np.int32)
-    own = timeline.examples(first, first).cut_out(first, window=0)
+    own = examples_at(timeline, first, first).cut_out(first, window=0)
     forecasts = 4 * FLOATS_PER_FORECAST * timeline.tasks * timeline.horizon
     return sum(array.nbytes for array in own if array is not None) + forecasts

@@ -9,8 +9,13 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from wqjax.hardware import on_cpu
-from wqjax.models.layers import worth_unrolling
-from wqjax.models.network import Inputs
+from wqjax.hashing import scramble
+from wqjax.models.inputs import Inputs
+from wqjax.models.layers import squashed, worth_unrolling
+
+TRAINED_LEADS = 4
+# Steps ahead, from 1. None is the whole horizon.
+Leads = Int[Array, "lead batch"] | None
 
 
 class Examples(NamedTuple):
@@ -23,12 +28,10 @@ class Examples(NamedTuple):
         time, station: (example,): positions in `series`.
         anchor, scale: (example, series): a value enters and leaves a model as `(value - anchor) / scale`.
         weight: (example, task): its share of the loss; 0 where the series is not reporting.
-        context: (example, task, feature): summaries of the series' own past.
-        situation: (example, task, feature): its level, and what the other series are doing.
-        common: (example, feature): the calendar and the covariates.
-        levels: (example, task, level): guides that hold for every lead.
-        paths: (example, task, path, lead): guides that follow the season.
-        known: (example, path, lead): guides from covariates that are known in advance.
+        context, network, levels: (example, task, feature). `catalogue` names the features of these and the next.
+        common: (example, feature), with the stations' facts last.
+        paths, cues: (example, task, feature, lead).
+        coming: (example, feature, lead).
         split: The first step of validation. Examples that train never see a target from there on.
     """
 
@@ -41,11 +44,12 @@ class Examples(NamedTuple):
     scale: Any
     weight: Any
     context: Any
-    situation: Any
+    network: Any
     common: Any
     levels: Any
     paths: Any
-    known: Any
+    cues: Any
+    coming: Any
     split: Any
 
     @property
@@ -63,11 +67,11 @@ class Examples(NamedTuple):
 
     @property
     def guides(self) -> int:
-        return int(self.levels.shape[2] + self.paths.shape[2] + self.known.shape[1])
+        return int(self.levels.shape[2] + self.paths.shape[2] + self.coming.shape[1])
 
     @property
     def summaries(self) -> int:
-        return int(self.context.shape[2] + self.situation.shape[2] + self.common.shape[1])
+        return int(self.context.shape[2] + self.network.shape[2] + self.common.shape[1])
 
     def changes(self, rows: Any) -> Float[Any, "row task lead"]:
         """What models should forecast; NaN at gaps and for series that are not reporting."""
@@ -106,11 +110,14 @@ class Window:
         squash: Compress large values.
         gaps: Set them to zero and `mark` them in a second channel; or, as in the papers, `hold` the last value or
             `interpolate`.
+        leads: Train on this many leads of each example, spread over the horizon. Neighbouring leads teach much the
+            same, and each example has other ones.
     """
 
     steps: int
     squash: bool = True
     gaps: Literal["mark", "hold", "interpolate"] = "mark"
+    leads: int | None = None
 
     def channels(self, examples: Examples) -> int:
         return int(1 + (self.gaps == "mark") + examples.series.shape[2] - examples.tasks)
@@ -119,14 +126,19 @@ class Window:
         return examples.cut_out(rows, self.steps)
 
     def batch(self, examples: Examples, rows: Int[Array, " batch"]) -> tuple[Inputs, Targets]:
-        return self.inputs(examples, rows), targets(examples, rows)
+        leads = None
+        if self.leads and self.leads < examples.horizon:
+            origin = (examples.time[rows] * examples.series.shape[1] + examples.station[rows]).astype(jnp.uint32)
+            start = (scramble(origin) % examples.horizon).astype(jnp.int32)
+            leads = (jnp.arange(self.leads)[:, None] * examples.horizon + start) // self.leads + 1
+        return self.inputs(examples, rows, leads), targets(examples, rows, leads)
 
-    def inputs(self, examples: Examples, rows: Int[Array, " batch"]) -> Inputs:
+    def inputs(self, examples: Examples, rows: Int[Array, " batch"], leads: Leads = None) -> Inputs:
         tasks, marked = examples.tasks, self.gaps == "mark"
         steps = examples.time[rows] + jnp.arange(1 - self.steps, 1)[:, None]
         values = _at_steps(examples.series, steps, examples.station[rows], np.nan)
         values = jnp.moveaxis((values - examples.anchor[rows]) / examples.scale[rows], -1, 0)
-        gaps, values = jnp.isnan(values), _squash(values) if self.squash else values
+        gaps, values = jnp.isnan(values), squashed(values) if self.squash else values
         values = jnp.where(gaps, 0, values) if marked else _fill(values, self.gaps == "interpolate")
         covariates = jnp.moveaxis(values[tasks:], 0, -1)
         channels = [
@@ -134,25 +146,36 @@ class Window:
             *[gaps[:tasks, ..., None]] * marked,
             jnp.broadcast_to(covariates, (tasks, *covariates.shape)),
         ]
-        common, known = examples.common[rows], examples.known[rows].transpose(1, 2, 0)[:, :, None]
-        extra = [examples.situation[rows].swapaxes(0, 1), jnp.broadcast_to(common, (tasks, *common.shape))]
-        guides = [examples.levels[rows].T[:, None], examples.paths[rows].transpose(2, 3, 1, 0), known]
-        shape = (examples.horizon, tasks, len(rows))
+        common = examples.common[rows]
+        extra = [examples.network[rows].swapaxes(0, 1), jnp.broadcast_to(common, (tasks, *common.shape))]
+        paths, cues = (_at_leads(each, rows, leads).transpose(3, 0, 2, 1) for each in (examples.paths, examples.cues))
+        coming = _at_leads(examples.coming, rows, leads).transpose(2, 0, 1)[:, :, None]
+        guides = [examples.levels[rows].T[:, None], paths, coming]
         return Inputs(
             window=jnp.concatenate(channels, axis=-1),
             context=examples.context[rows].swapaxes(0, 1),
             extra=jnp.concatenate(extra, axis=-1),
-            guides=jnp.concatenate([jnp.broadcast_to(each, (len(each), *shape)) for each in guides]),
+            guides=jnp.concatenate([jnp.broadcast_to(each, (len(each), *paths.shape[1:])) for each in guides]),
+            cues=cues,
+            leads=leads,
         )
 
 
-def targets(examples: Examples, rows: Int[Array, " batch"]) -> Targets:
-    origin, values = examples.time[rows], examples.changes(rows).T
-    steps = origin + jnp.arange(1, examples.horizon + 1)[:, None]
+def targets(examples: Examples, rows: Int[Array, " batch"], leads: Leads = None) -> Targets:
+    origin, station, tasks = examples.time[rows], examples.station[rows], examples.tasks
+    steps = origin + (jnp.arange(1, examples.horizon + 1)[:, None] if leads is None else leads)
+    values = _at_steps(examples.reported, steps, station, np.nan)[..., :tasks]
+    changes = ((values - examples.anchor[rows, :tasks]) / examples.scale[rows, :tasks]).swapaxes(1, 2)
     held_out = (origin + 1 < examples.split) & (steps >= examples.split)
-    usable = ~jnp.isnan(values) & ~held_out[:, None]
-    weight = jnp.where(usable, examples.weight[rows].T, 0)
-    return Targets(jnp.where(usable, values, 0), examples.censoring(rows).T, weight)
+    weight = jnp.where(jnp.isnan(changes) | held_out[:, None], 0, examples.weight[rows].T)
+    censored = _at_steps(examples.censored, steps, station, 0).swapaxes(1, 2)
+    return Targets(jnp.where(weight > 0, changes, 0), censored, weight)
+
+
+def _at_leads(
+    array: Float[Array, "example *feature all"], rows: Array, leads: Leads
+) -> Float[Array, "lead batch *feature"]:
+    return jnp.moveaxis(array[rows], -1, 0) if leads is None else array[rows, ..., leads - 1]
 
 
 def ahead(array: Any, time: Any, station: Any, horizon: int, beyond: float) -> Any:
@@ -165,12 +188,6 @@ def _at_steps(array: Any, steps: Int[Any, "step row"], station: Int[Any, " row"]
     within = steps.clip(0, len(array) - 1)
     values = array[within, station]
     return values.__array_namespace__().where((within == steps)[..., None], values, beyond)
-
-
-def _squash(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """`asinh`, in a form that XLA vectorises."""
-    size = jnp.minimum(jnp.abs(values), 1e6)
-    return jnp.sign(values) * jnp.log(size + jnp.sqrt(size * size + 1))
 
 
 def _fill(values: Float[Array, "series time batch"], interpolate: bool) -> Float[Array, "series time batch"]:

@@ -13,7 +13,7 @@ from jaxtyping import Int
 
 from wqjax.engine.memory import require_memory
 from wqjax.errors import InputError
-from wqjax.features.examples import reporting
+from wqjax.features.timeline import reporting
 from wqjax.forecasting.config import Count, ForecastConfig
 from wqjax.forecasting.encoding import Dataset, panel_for
 from wqjax.forecasting.forecaster import checkpoints_of, fit_model

@@ -12,8 +12,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from wqjax.baselines import BASELINES, NAIVE
 from wqjax.data.grid import DAY, MONTH, WEEK, Grid, parse_step
 from wqjax.errors import InputError
+from wqjax.features.catalogue import ALL, LEVELS, PATHS, among, known_features
 from wqjax.features.scaling import Method
-from wqjax.features.windows import Window
+from wqjax.features.windows import TRAINED_LEADS, Window
 from wqjax.forecasting import plugins
 from wqjax.forecasting.training.optimizers import OPTIMIZERS, SCHEDULES
 from wqjax.indices.objectives import Objective, names_a_file, read_objectives
@@ -23,6 +24,7 @@ from wqjax.models.towers import TOWERS
 from wqjax.settings import Settings
 
 MAX_HORIZON, MAX_WINDOW, MAX_MEMBERS = 2_000, 10_000, 4_096
+USUAL_MEMBERS = 4
 USUAL_QUANTILES = (0.1, 0.5, 0.9)
 
 
@@ -101,10 +103,16 @@ class InputSettings(Settings):
     past: Literal["all"] | Names = ()
     future: Names = ()
     static: str | None = None
+    upstream: str | None = None
+    features: Annotated[Names, AfterValidator(known_features)] | None = None
     select: SelectionSettings | None = None
     remove_faults: bool = True
     outlier_deviations: float | None = Field(None, gt=0)
     interpolate: bool = False
+
+    @property
+    def files(self) -> tuple[str | None, ...]:
+        return self.static, self.upstream
 
     @model_validator(mode="after")
     def _future_needs_guides(self) -> Self:
@@ -119,9 +127,10 @@ class TowerSettings(Settings):
 
 
 class NetworkSettings(Settings):
-    width: int = Field(64, ge=1, le=8_192)
+    width: int | None = Field(None, ge=1, le=8_192)
     depth: Depth = 2
     towers: dict[str, TowerSettings] = Field(default_factory=dict)
+    head: Literal["leads", "curves"] = "leads"
     tied: bool = True
     pretrained: bool = True
     final_relu: bool = False
@@ -129,8 +138,9 @@ class NetworkSettings(Settings):
 
 
 class TrainingSettings(Settings):
-    members: int = Field(8, ge=1, le=MAX_MEMBERS)
-    steps: Count = 1_500
+    effort: float = Field(1, ge=0.01, le=10_000)
+    members: int | None = Field(None, ge=1, le=MAX_MEMBERS)
+    steps: Count | None = None
     epochs: Count | None = None
     batch: Count = 128
     batch_of: Literal["windows", "times"] = "windows"
@@ -139,6 +149,7 @@ class TrainingSettings(Settings):
     schedule: Annotated[Code, _known_or_own(SCHEDULES, "mine:schedule")] = "constant"
     learning_rate: float = Field(3e-3, gt=0)
     weight_decay: float = Field(0.3, ge=0)
+    prior_strength: float = Field(400_000, ge=0)
     dropout: Share = 0.2
     averaging: Share = 0.99
     max_gradient_norm: float | None = Field(1.0, gt=0)
@@ -146,6 +157,11 @@ class TrainingSettings(Settings):
     patience: Count | None = 4
     refit: bool = True
     precision: Literal["float32", "bfloat16"] = "float32"
+
+    @property
+    def ensemble_size(self) -> int:
+        """An even number by default, which two cores share evenly."""
+        return self.members or 2 * max(1, round(USUAL_MEMBERS / 2 * self.effort**0.5))
 
 
 class ForecastConfig(Settings):
@@ -187,9 +203,17 @@ class ForecastConfig(Settings):
         return self.inputs.scaling == "local" or self.model in NAIVE
 
     @property
+    def features(self) -> tuple[str, ...]:
+        if self.model in NAIVE:
+            return tuple(LEVELS)
+        return () if not self.local else ALL if self.inputs.features is None else self.inputs.features
+
+    @property
     def window(self) -> Window:
         if self.local:
-            return Window(self.inputs.window)
+            has_guides = among(LEVELS | PATHS, self.features)
+            any_leads = self.network.head == "leads" and not plugins.is_plugin(self.model) and has_guides
+            return Window(self.inputs.window, leads=TRAINED_LEADS if any_leads else None)
         return Window(self.inputs.window, squash=False, gaps="interpolate" if self.inputs.interpolate else "hold")
 
     @property

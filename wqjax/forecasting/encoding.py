@@ -14,12 +14,14 @@ from wqjax.data.quality import unconfirmed_extremes
 from wqjax.engine.memory import require_memory
 from wqjax.errors import InputError
 from wqjax.features import gappy
-from wqjax.features.examples import Timeline
+from wqjax.features.catalogue import known_features, need_autoregression
 from wqjax.features.scaling import Scaling
 from wqjax.features.seasons import YEAR, Cycle
+from wqjax.features.timeline import Timeline
 from wqjax.forecasting.config import ForecastConfig
+from wqjax.forecasting.lags import Lags
 from wqjax.forecasting.selection import rank_inputs
-from wqjax.forecasting.static import StaticFeatures
+from wqjax.forecasting.static import StaticFeatures, upstream_pairs
 
 BYTES_PER_CELL = 24  # the panel, its masks, and the copies that training reads
 
@@ -73,6 +75,8 @@ class Encoder:
     usual_range: list[list[float]] | None
     scaling: Scaling
     static_features: StaticFeatures
+    features: tuple[str, ...]
+    lags: Lags | None
 
     @classmethod
     def fit(cls, panel: Panel, static: pd.DataFrame, config: ForecastConfig) -> "Encoder":
@@ -91,6 +95,10 @@ class Encoder:
                 config, {"inputs.past": [each.name for each in past], "inputs.select": None}
             )
             return cls.fit(panel.of_variables((*targets, *past, *future)), static, selected)
+        scaling, lags = Scaling.fit(values, "local" if config.local else inputs.scaling), None
+        if need_autoregression(config.features):
+            upstream = upstream_pairs(static, panel.stations)
+            lags = Lags.fit(scaling.transform(values), len(targets), panel.stations, grid.seconds, upstream)
         return cls(
             grid=grid,
             variables=panel.variables,
@@ -101,8 +109,10 @@ class Encoder:
             remove_faults=inputs.remove_faults,
             calendar=Cycle.of(grid.seconds).daily or len(panel.times) * grid.seconds >= YEAR,
             usual_range=usual_range,
-            scaling=Scaling.fit(values, "local" if config.local else inputs.scaling),
+            scaling=scaling,
             static_features=StaticFeatures.fit(static, panel.stations),
+            features=config.features,
+            lags=lags,
         )
 
     @property
@@ -136,6 +146,8 @@ class Encoder:
             scaling=self.scaling,
             cycle=cycle,
             horizon=self.horizon,
+            features=self.features,
+            regressions=self.lags.regressions(panel.stations) if self.lags else (),
             known=self.known,
             local=self.local,
         )
@@ -151,6 +163,8 @@ class Encoder:
             "variables": tuple(Variable(**variable) for variable in content["variables"]),
             "scaling": Scaling.from_dict(content["scaling"]),
             "static_features": StaticFeatures(**content["static_features"]),
+            "features": known_features(content["features"]),
+            "lags": content["lags"] and Lags(**content["lags"]),
         }
         return cls(**content | parts)
 

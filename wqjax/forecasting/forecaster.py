@@ -130,7 +130,7 @@ class Forecaster:
 
 
 def station_facts(config: ForecastConfig, static: StaticSource) -> pd.DataFrame:
-    return read_static(config.inputs.static if static is None else static)
+    return read_static(config.inputs.static if static is None else static, config.inputs.upstream)
 
 
 @dataclass(frozen=True, eq=False)

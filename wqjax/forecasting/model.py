@@ -1,24 +1,28 @@
 """A fitted model of any kind, with all that it needs to forecast from new data, and its files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from wqjax.baselines import LEARNED, NAIVE, Fit, Predictor
 from wqjax.baselines.naive import Naive
 from wqjax.baselines.regressors import check_settings
 from wqjax.baselines.tabular import Tabular, fit_tabular
 from wqjax.data import Panel, Variable
-from wqjax.features.seasons import Cycle
+from wqjax.features.examples import examples_at
+from wqjax.features.seasons import YEAR, Cycle
 from wqjax.features.summaries import LOOK_BACK
+from wqjax.features.timeline import Timeline
 from wqjax.features.training_set import TrainingSet, examples_within
 from wqjax.features.windows import Examples
+from wqjax.forecasting.calibration import tracking
 from wqjax.forecasting.calibration.conformal import Calibration
+from wqjax.forecasting.calibration.envelope import within_envelope
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.encoding import Dataset, Encoder, panel_for
 from wqjax.forecasting.prediction import Prediction
@@ -31,6 +35,7 @@ from wqjax.forecasting.training.fitting import fit_ensembles
 from wqjax.forecasting.warning.analogues import Past
 from wqjax.forecasting.warning.doubts import doubts_at
 from wqjax.forecasting.warning.readings import Readings
+from wqjax.models.heads import KNOTS, MEDIAN
 
 PREDICTION_BYTES = 200 * 2**20
 
@@ -98,20 +103,64 @@ class Model:
         recent = (origins[:, None] - np.arange(LOOK_BACK)).clip(0)
         reporting = np.stack([dataset.present[steps].any(axis=0) for steps in recent])
         origin, station = np.nonzero(reporting.any(axis=2))
-        time, timeline = origins[origin], dataset.timeline
-        knots = np.empty((len(time), timeline.tasks, timeline.horizon, self.calibration.stretch.shape[-1]), np.float32)
-        by_station, most = np.argsort(station, kind="stable"), examples_within(timeline, PREDICTION_BYTES)
-        for first in range(0, len(time), most):
-            rows = by_station[first : first + most]
-            examples = timeline.examples(time[rows], station[rows])
-            knots[rows] = self.in_own_units(self.predictor.predict(examples), examples, np.arange(len(rows)))
-        prediction = _prediction(dataset, time, station, reporting[origin, station], knots)
-        past = Past.of(dataset.panel, time, station, timeline.tasks)
+        time, factors = origins[origin], self._width_factors(dataset, origins)[origin, :, None]
+        knots = np.empty((len(time), *self.calibration.stretch.shape), np.float32)
+        for rows, examples, scaled in self._forecasts(dataset.timeline, time, station):
+            median = scaled[..., MEDIAN, None]
+            knots[rows] = self.in_own_units(median + factors[rows] * (scaled - median), examples, np.arange(len(rows)))
+        prediction = self.as_prediction(dataset, time, station, reporting[origin, station], knots)
+        past = Past.of(dataset.panel, time, station, dataset.timeline.tasks)
         return replace(prediction, past=past, dependence=self.dependence)
 
     def in_own_units(self, knots: np.ndarray, examples: Examples, rows: np.ndarray) -> np.ndarray:
         anchor, scale = (each[rows, : examples.tasks, None, None] for each in (examples.anchor, examples.scale))
-        return self.encoder.scaling.restore(anchor + scale * self.calibration.apply(knots))
+        return self.encoder.scaling.restore(anchor + scale * knots)
+
+    def as_prediction(
+        self, dataset: Dataset, time: np.ndarray, station: np.ndarray, reporting: np.ndarray, knots: np.ndarray
+    ) -> Prediction:
+        panel, targets = dataset.panel, dataset.targets
+        if self.calibration.trained_until is not None and len(time):
+            for task, variable in enumerate(targets):
+                values = np.where(np.isnan(dataset.timeline.series[..., task]), np.nan, panel.values[..., task])
+                knots[:, task] = within_envelope(
+                    knots[:, task], values, time, station, variable, YEAR / panel.grid.seconds
+                )
+        recent = Readings.at(panel, time[:, None] - np.arange(LOOK_BACK), station, len(targets))
+        doubts, origin = doubts_at(panel, time, station, len(targets)), dataset.first_index + time
+        return Prediction(panel.grid, panel.stations, targets, origin, station, reporting, knots, recent, doubts)
+
+    def _forecasts(
+        self, timeline: Timeline, time: Int[np.ndarray, " example"], station: Int[np.ndarray, " example"]
+    ) -> Iterator[tuple[Int[np.ndarray, " row"], Examples, Float[np.ndarray, "row task lead knot"]]]:
+        """A part of the rows at a time, with their examples and their calibrated knots in those examples' units."""
+        by_station, most = np.argsort(station, kind="stable"), examples_within(timeline, PREDICTION_BYTES)
+        for first in range(0, len(time), most):
+            rows = by_station[first : first + most]
+            examples = examples_at(timeline, time[rows], station[rows])
+            yield rows, examples, self.calibration.apply(self.predictor.predict(examples))
+
+    def _width_factors(
+        self, dataset: Dataset, origins: Int[np.ndarray, " origin"]
+    ) -> Float[np.ndarray, "origin task knot"]:
+        timeline, first = dataset.timeline, dataset.first_index
+        neutral = np.ones((len(origins), timeline.tasks, len(KNOTS)), np.float32)
+        if self.calibration.trained_until is None:
+            return neutral
+        trained = dataset.panel.grid.index_of([np.datetime64(self.calibration.trained_until, "s")])[0]
+        steps = tracking.origins_to_review(first + origins, max(trained, first), timeline.horizon) - first
+        # The first stations in a fixed shuffle, since a few hundred tell how wide the intervals should be.
+        order = np.argsort(pd.util.hash_array(np.array(dataset.panel.stations, object)))
+        seen = dataset.present[steps].any(axis=2)[:, order]
+        review, station = np.nonzero(seen & (seen.cumsum(axis=1) <= tracking.MOST_STATIONS))
+        if not len(review):
+            return neutral
+        parts = [
+            (knots, examples.changes(slice(None)), examples.censoring(slice(None)), examples.time)
+            for _, examples, knots in self._forecasts(timeline, steps[review], order[station])
+        ]
+        knots, changes, censored, reviewed = map(np.concatenate, zip(*parts, strict=True))
+        return tracking.width_factors(knots, changes, censored, reviewed, origins)
 
 
 def targets_of(models: Sequence[Model | Problem]) -> list[Variable]:
@@ -130,7 +179,7 @@ def fit_models(
     first, training = configs[0], problem.training
     fits: Sequence[Fit | None]
     if first.model in NAIVE:
-        naive, rows = Naive(first.model, training.timeline.cycle), training.validation_rows
+        naive, rows = Naive(first.model, training.timeline.cycle, problem.encoder.features), training.validation_rows
         fits = [Fit(naive, naive, naive.predict(training.examples)[rows] if len(rows) else None)] * len(configs)
     elif first.model in LEARNED:
         fits = [fit_tabular(c.model, training, c.window, c.baseline, c.seed, c.training.refit) for c in configs]
@@ -145,7 +194,7 @@ def fit_models(
 
 def load_predictor(stored: dict[str, Any], config: ForecastConfig, encoder: Encoder) -> Predictor:
     if config.model in NAIVE:
-        return Naive(config.model, Cycle.of(encoder.grid.seconds))
+        return Naive(config.model, Cycle.of(encoder.grid.seconds), encoder.features)
     if config.model in LEARNED:
         return Tabular.from_dict(stored, config.window)
     return Ensemble.from_dict(stored, config)
@@ -183,24 +232,17 @@ def _calibrated(model: Model, problem: Problem, held_out: np.ndarray | None) -> 
         examples.changes(rows),
         examples.censoring(rows),
         encoder.scaling.slope(anchor) * scale,
-        encoder.scaling.knee[: encoder.tasks] > 0,
         shrink=config.shrink and config.local and config.model not in NAIVE,
         learned_widths=config.learns_quantiles,
     )
+    if config.local:
+        last_time = problem.dataset.panel.times[problem.dataset.last_step]
+        calibration = replace(calibration, trained_until=int(last_time.timestamp()))
     model = replace(model, calibration=calibration)
-    knots = model.in_own_units(held_out, examples, rows)
-    forecasts = _prediction(
+    knots = model.in_own_units(calibration.apply(held_out), examples, rows)
+    forecasts = model.as_prediction(
         problem.dataset, training.time[rows], training.station[rows], examples.weight[rows] > 0, knots
     )
     observed = observations(forecasts, panel := problem.dataset.panel.without_extremes())
     validation = score(scored_cells(forecasts, observed, panel), ["variable"], encoder.horizon)
     return replace(model, validation=validation, dependence=forecasts.dependence_in(observed))
-
-
-def _prediction(
-    dataset: Dataset, time: np.ndarray, station: np.ndarray, reporting: np.ndarray, knots: np.ndarray
-) -> Prediction:
-    panel, targets = dataset.panel, dataset.targets
-    recent = Readings.at(panel, time[:, None] - np.arange(LOOK_BACK), station, len(targets))
-    doubts, origin = doubts_at(panel, time, station, len(targets)), dataset.first_index + time
-    return Prediction(panel.grid, panel.stations, targets, origin, station, reporting, knots, recent, doubts)

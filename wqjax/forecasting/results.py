@@ -12,7 +12,7 @@ from wqjax.storage.tables import Tables
 
 # Tables whose rows are about one model, and so name its `time_step` where there are several.
 BY_STEP: tuple[str, ...] = ("validation", "history", "gates", "importance", "metrics", "intervals", "reliability")
-BY_STEP += ("warning_scores", "horizon_scores", "onset_scores")
+BY_STEP += ("warning_scores", "horizon_scores", "onset_scores", "leaders")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,8 @@ class Results(Tables):
     data_coverage: pd.DataFrame
     gates: pd.DataFrame
     importance: pd.DataFrame
+    leaders: pd.DataFrame = field(default_factory=pd.DataFrame)
+    cycles: pd.DataFrame = field(default_factory=pd.DataFrame)
     left_out: pd.DataFrame = field(default_factory=pd.DataFrame)
     risks: pd.DataFrame = field(default_factory=pd.DataFrame)
     station_limits: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -43,6 +45,9 @@ class Results(Tables):
     @classmethod
     def of(cls, forecasts: pd.DataFrame, model: Model, dataset: Dataset, **others: pd.DataFrame) -> "Results":
         of_model = {name: getattr(model, name) for name in ("validation", "history", "gates", "importance")}
+        if lags := model.encoder.lags:
+            names, step = model.encoder.names, model.encoder.grid.seconds
+            of_model |= {"leaders": lags.leaders(names), "cycles": lags.cycles(names, step)}
         return cls(
             forecasts, suspects=dataset.panel.suspects, data_coverage=data_coverage(dataset), **of_model | others
         )

@@ -18,14 +18,21 @@ from wqjax.reading.formats import ROLES, name_key
 from wqjax.reading.instructions import Instructions
 
 MOST_GROUPS = 30
+# Columns that name other stations, with semicolons between them.
+UPSTREAM, DOWNSTREAM = NEIGHBOURS = "upstream", "downstream"
 
 
 class _StationTable(Instructions):
     timeless = True
 
 
-def read_static(source: str | Path | pd.DataFrame | None) -> pd.DataFrame:
-    """A table indexed by station, with numbers as floats, and blanks as NaN or ""."""
+def read_static(source: str | Path | pd.DataFrame | None, upstream: str | Path | None = None) -> pd.DataFrame:
+    """A table indexed by station, with numbers as floats, and blanks as NaN or "". `upstream` adds its neighbours."""
+    if upstream is not None:
+        neighbours = read_static(upstream).filter(NEIGHBOURS)
+        if neighbours.columns.empty:
+            raise InputError(f"{upstream} needs a column of stations, and one named {UPSTREAM} or {DOWNSTREAM}.")
+        return neighbours.combine_first(read_static(source))
     if source is None:
         return pd.DataFrame()
     if isinstance(source, pd.DataFrame):
@@ -35,9 +42,17 @@ def read_static(source: str | Path | pd.DataFrame | None) -> pd.DataFrame:
     names = list(sheet.cells.columns)
     key = next((name for name in names if name_key(name) in ROLES["station"]), names[0])
     table = pd.DataFrame({name: np.asarray(text_column(sheet.cells[name])) for name in names})
-    for name, numbers in read_numbers(sheet, [name for name in names if name != key], None).items():
+    neighbours = {
+        name: role
+        for name in names
+        for role in NEIGHBOURS
+        if name != key and name_key(name) in (role, name_key(f"{role} station"))
+    }
+    for name, numbers in read_numbers(sheet, [name for name in names if name not in (key, *neighbours)], None).items():
         if np.isfinite(numbers.values).sum() > (table[name] != "").sum() / 2:
             table[name] = numbers.values
+    for name, role in neighbours.items():  # a confluence may take a row for each branch
+        table[role] = table.pop(name).groupby(table[key]).transform(";".join)
     table = table[table[key] != ""].drop_duplicates().set_index(key).rename_axis("station")
     if table.index.has_duplicates:
         twice = table.index[table.index.duplicated()][0]
@@ -52,9 +67,25 @@ def facts_of(static: pd.DataFrame, stations: Iterable[str]) -> pd.DataFrame:
     return static.loc[list(rows.values())].set_axis(pd.Index(list(rows), name="station"))
 
 
+def upstream_pairs(static: pd.DataFrame, stations: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each of `stations` with each that the table puts directly above it."""
+    pairs, present = [], set(stations)
+    for role, column in static.filter(NEIGHBOURS).items():
+        for station, cell in column.dropna().items():
+            others = [name.strip() for name in cell.split(";") if name.strip()]
+            pairs += [(str(station), other) if role == UPSTREAM else (other, str(station)) for other in others]
+    found = [pair for pair in dict.fromkeys(pairs) if present.issuperset(pair) and pair[0] != pair[1]]
+    if pairs and not found and len(stations) > 1:
+        raise InputError(
+            f"No {UPSTREAM} or {DOWNSTREAM} pair, such as {' and '.join(pairs[0])}, names two of the data's stations. "
+            f"Spell them as the data does, as in {stations[0]}."
+        )
+    return found
+
+
 def group_columns(static: pd.DataFrame) -> list[str]:
     """The text columns that sort stations into a few groups."""
-    texts = static.select_dtypes(exclude="number")
+    texts = static.drop(columns=list(NEIGHBOURS), errors="ignore").select_dtypes(exclude="number")
     return [str(name) for name in texts if texts[name].nunique() <= min(MOST_GROUPS, len(texts) - 1)]
 
 

@@ -55,7 +55,7 @@ def forecast(
     if start:
         _require_same_inputs(start, chosen)
     observations = read_observations(source, beneath=reading)
-    table, inputs = observations.table, [*observations.reading_log.inputs, config, static, chosen.inputs.static]
+    table, inputs = observations.table, [*observations.reading_log.inputs, config, static, *chosen.inputs.files]
     facts = start.static if start and static is None else station_facts(chosen, static)
     data = [table, facts.reset_index(), *(each.history for each in earlier)]
     trained = Provenance.of(observations)
@@ -97,7 +97,7 @@ def backtest(
     table, facts = observations.table, station_facts(chosen, static)
     cut = time_before_last(table, USUAL_TEST_SHARE) if test_from is None else parse_time(test_from)
     protocol = {"test_from": cut.isoformat(), **schedule.model_dump()}
-    inputs = [*observations.reading_log.inputs, config, static, chosen.inputs.static]
+    inputs = [*observations.reading_log.inputs, config, static, *chosen.inputs.files]
     trained = Provenance.of(observations, before=cut)
     wanted = describe_run("backtest", chosen, [table, facts.reset_index()], trained, **protocol)
     job = Job(out, overwrite, wanted, inputs)

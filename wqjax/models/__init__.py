@@ -2,8 +2,9 @@
 
 from wqjax.models.dropout import Dropout
 from wqjax.models.heads import KNOTS
+from wqjax.models.inputs import Inputs
 from wqjax.models.losses import LOSSES
-from wqjax.models.network import Architecture, Inputs, Network
+from wqjax.models.network import Architecture, Network
 from wqjax.models.sharing import SHARING, Sharing
 from wqjax.models.towers import TOWERS, Tower
 from wqjax.models.user_network import Sizes

@@ -8,21 +8,16 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from wqjax.models.layers import TaskDense
+from wqjax.models.inputs import Inputs
+from wqjax.models.layers import TaskDense, squashed, task_matmul, uniform, zeros
 
 # The quantile levels that every model gives. Other levels are interpolated between them.
 KNOTS = np.array([0.025, 0.1, 0.3, 0.5, 0.7, 0.9, 0.975], np.float32)
 MEDIAN = len(KNOTS) // 2
 # The knots of a logistic distribution whose mean absolute deviation is 1.
 UNIT_KNOTS = (np.log(KNOTS / (1 - KNOTS)) / np.log(4)).astype(np.float32)
-CURVES = 3
 GUIDE_GAIN = 0.3
-
-
-def lead_curves(horizon: int) -> Float[np.ndarray, "curve lead"]:
-    """Every output is a blend of these curves over the leads, so the head's size does not depend on the horizon."""
-    later = np.arange(horizon)
-    return np.array([np.ones(horizon), np.exp(-later), later / (later + 5) - 0.3], np.float32)
+LEAD_WIDTH, LEAD_CODES, CURVES = 32, 3, 3
 
 
 def knots_around(point: Any) -> Any:
@@ -30,12 +25,58 @@ def knots_around(point: Any) -> Any:
     return point + UNIT_KNOTS.reshape(-1, *[1] * point.ndim)
 
 
-class GuidedHead(nnx.Module):
+class LeadHead(nnx.Module):
     """The median is a free term plus a weighted sum of guides: simple forecasts, such as a rolling median.
 
-    The tower sees squashed inputs and only picks the weights, so the forecast fall from a peak grows with the peak.
-    It starts at zero, which is persistence.
+    One hidden layer picks the weights and the spread at each lead, from the tower's features and from what the guides
+    say there. It sees them squashed and only weighs them, so the forecast fall from a peak grows with the peak.
+    It starts at persistence, or half-way from there to the `trusted` guide.
     """
+
+    def __init__(
+        self,
+        tasks: int,
+        width: int,
+        guides: int,
+        cues: int,
+        *,
+        trusted: int | None,
+        tied: bool,
+        own: bool,
+        rngs: nnx.Rngs,
+    ) -> None:
+        outputs = len(KNOTS) + guides
+        self.from_tower = TaskDense(tasks, width, LEAD_WIDTH + outputs, tied=tied, rngs=rngs)
+        self.from_lead = uniform(rngs, (1 if tied else tasks, LEAD_CODES + cues + guides, LEAD_WIDTH), cues + guides)
+        self.to_outputs = zeros(1 if tied else tasks, LEAD_WIDTH, outputs)
+        self.own = TaskDense(tasks, width, LEAD_WIDTH + outputs, tied=False, rngs=rngs, gain=0) if own else None
+        columns = np.arange(LEAD_WIDTH + outputs)
+        self.from_tower.kernel = nnx.Param(self.from_tower.kernel.get_value() * (columns < LEAD_WIDTH))
+        if trusted is not None:
+            bias = (columns == LEAD_WIDTH + len(KNOTS) + trusted) * np.float32(0.5 / GUIDE_GAIN)
+            self.from_tower.bias = nnx.Param(np.tile(bias, (tasks, 1)))
+
+    def __call__(
+        self, features: Float[Array, "task batch width"], inputs: Inputs
+    ) -> Float[Array, "knot lead task batch"]:
+        guides = inputs.guides
+        leads = jnp.arange(1, guides.shape[1] + 1)[:, None] if inputs.leads is None else inputs.leads
+        leads = leads.astype(jnp.float32)[:, None]
+        codes = jnp.stack([jnp.exp(1 - leads), 2 * (leads - 1) / (leads + 4) - 0.6, jnp.log(leads) / 2 - 0.5])
+        cues = [] if inputs.cues is None else [inputs.cues]
+        at_lead = jnp.concatenate([jnp.broadcast_to(codes, (LEAD_CODES, *guides.shape[1:])), *cues, squashed(guides)])
+
+        from_tower = self.from_tower(features) + (self.own(features) if self.own is not None else 0)
+        hidden, outputs = jnp.split(from_tower[:, None], [LEAD_WIDTH], axis=-1)
+        hidden += task_matmul(at_lead.transpose(2, 1, 3, 0).astype(hidden.dtype), self.from_lead[...])
+        outputs += task_matmul(jax.nn.relu(hidden), self.to_outputs[...])
+        # With the batch last, the elementwise work below runs on long vectors.
+        free, gaps, weights = jnp.split(outputs.transpose(3, 1, 0, 2).astype(jnp.float32), [1, len(KNOTS)])
+        return _knots(free[0] + GUIDE_GAIN * (weights * guides).sum(axis=0), gaps, leads)
+
+
+class CurveHead(nnx.Module):
+    """Weighs the guides as `LeadHead` does, but every output is a blend of three fixed curves over the leads."""
 
     def __init__(
         self,
@@ -54,24 +95,26 @@ class GuidedHead(nnx.Module):
         self.own = TaskDense(tasks, width, outputs, tied=False, rngs=rngs, gain=0) if own else None
 
     def __call__(
-        self, features: Float[Array, "task batch width"], guides: Float[Array, "guide lead task batch"]
+        self, features: Float[Array, "task batch width"], inputs: Inputs
     ) -> Float[Array, "knot lead task batch"]:
         outputs = self.dense(features) + (self.own(features) if self.own is not None else 0)
-        # With the batch last, the elementwise work below runs on long vectors.
         gaps, blends = jnp.split(jnp.moveaxis(outputs, -1, 0).astype(jnp.float32), [2 * MEDIAN])
         blends = blends.reshape(-1, CURVES, 1, *blends.shape[1:])
-        curves = lead_curves(self.horizon)[..., None, None]
-        by_lead = sum(blends[:, curve] * curves[curve] for curve in range(CURVES))
-        free, below, above, weights = jnp.split(by_lead, [1, 2, 3])
-        median = free[0] + GUIDE_GAIN * (weights * guides).sum(axis=0)
+        later = np.arange(self.horizon, dtype=np.float32)[:, None, None]
+        by_lead = blends[:, 0] + blends[:, 1] * np.exp(-later) + blends[:, 2] * (later / (later + 5) - 0.3)
+        free, sides, weights = jnp.split(by_lead, [1, 3])
+        median = free[0] + GUIDE_GAIN * (weights * inputs.guides).sum(axis=0)
+        return _knots(median, sides.repeat(MEDIAN, axis=0) + gaps[:, None], later + 1)
 
-        growth = np.log(np.arange(1, self.horizon + 1, dtype=np.float32))[:, None, None] / 4
-        knots = [median]
-        for number, unit_gap in enumerate(np.diff(UNIT_KNOTS[MEDIAN:])):
-            down = unit_gap * jnp.exp(jnp.clip(below[0] + gaps[number] + growth, -8, 5))
-            up = unit_gap * jnp.exp(jnp.clip(above[0] + gaps[MEDIAN + number] + growth, -8, 5))
-            knots = [knots[0] - down, *knots, knots[-1] + up]
-        return jnp.stack(knots)
+
+def _knots(
+    median: Float[Array, "*cell"], log_gaps: Float[Array, "gap *cell"], leads: Any
+) -> Float[Array, "knot *cell"]:
+    """The gaps go outwards from the median, those below it first. They grow with the lead unless told otherwise."""
+    gaps, knots = jnp.exp(jnp.clip(log_gaps + jnp.log(leads) / 4, -8, 5)), [median]
+    for number, unit_gap in enumerate(np.diff(UNIT_KNOTS[MEDIAN:])):
+        knots = [knots[0] - unit_gap * gaps[number], *knots, knots[-1] + unit_gap * gaps[MEDIAN + number]]
+    return jnp.stack(knots)
 
 
 class DirectHead(nnx.Module):
@@ -84,7 +127,7 @@ class DirectHead(nnx.Module):
             self.dense.bias = nnx.Param(np.ones((tasks, horizon), np.float32))
 
     def __call__(
-        self, features: Float[Array, "task batch width"], guides: Float[Array, "0 lead task batch"]
+        self, features: Float[Array, "task batch width"], inputs: Inputs
     ) -> Float[Array, "knot lead task batch"]:
         point = jnp.moveaxis(self.dense(features), -1, 0).astype(jnp.float32)
         return knots_around(jax.nn.relu(point) if self.relu else point)

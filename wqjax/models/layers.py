@@ -43,6 +43,12 @@ def zeros(*shape: int) -> nnx.Param:
     return nnx.Param(np.zeros(shape, np.float32))
 
 
+def squashed(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """`asinh`, in a form that XLA vectorises."""
+    size = jnp.minimum(jnp.abs(values), 1e6)
+    return jnp.sign(values) * jnp.log(size + jnp.sqrt(size * size + 1))
+
+
 def task_matmul(
     inputs: Float[Array, "#task *rows input"], kernel: Float[Array, "#task input output"]
 ) -> Float[Array, "task *rows output"]:

@@ -1,7 +1,7 @@
 """The forecasting network: a sharing structure, a tower for each task, and a head."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
 import chex
 import jax.numpy as jnp
@@ -9,25 +9,11 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from wqjax.models.heads import DirectHead, GuidedHead
+from wqjax.models.heads import CurveHead, DirectHead, LeadHead
+from wqjax.models.inputs import Inputs
 from wqjax.models.layers import TaskMLP
 from wqjax.models.sharing import SHARING
 from wqjax.models.towers import TOWERS, Tower
-
-
-class Inputs(NamedTuple):
-    """`context` means the same on any data; `extra` is particular to a data set, as covariates are."""
-
-    window: Float[Array, "task time batch channel"]
-    context: Float[Array, "task batch context"]
-    extra: Float[Array, "task batch extra"]
-    guides: Float[Array, "guide lead task batch"]
-
-    def flat(self) -> Float[Array, "task batch feature"]:
-        """Context, window, then extra. A pre-trained network has weights for a leading part of these."""
-        tasks, _, batch, _ = self.window.shape
-        window = self.window.transpose(0, 2, 3, 1).reshape(tasks, batch, -1)
-        return jnp.concatenate([self.context, window, self.extra], axis=-1)
 
 
 @dataclass(frozen=True)
@@ -39,6 +25,7 @@ class Architecture:
         summaries: The number of context and extra features.
         tied: Tasks share their kernels and keep their own biases.
         own_heads: Tied tasks also get a head each, so that a covariate can push them different ways.
+        head: A `LeadHead` or a `CurveHead`, where there are guides.
     """
 
     sharing: str
@@ -53,6 +40,9 @@ class Architecture:
     own_heads: bool = False
     final_relu: bool = False
     tower_dropout: bool = False
+    head: Literal["leads", "curves"] = "leads"
+    cues: int = 0
+    trusted_guide: int | None = None
 
     @property
     def floats_per_row(self) -> int:
@@ -90,16 +80,12 @@ class Network(nnx.Module):
             if view == "steps" and shape.summaries:
                 sizes = (width + shape.summaries, width)
                 self.joins[str(number)] = TaskMLP(len(group), sizes, tied=tied, rngs=rngs)
-        self.head = (
-            GuidedHead(tasks, width, shape.guides, shape.horizon, tied=tied, own=shape.own_heads, rngs=rngs)
-            if shape.guides
-            else DirectHead(tasks, width, shape.horizon, tied=tied, relu=shape.final_relu, rngs=rngs)
-        )
+        self.head = _head(shape, rngs)
 
     def __call__(self, inputs: Inputs) -> Float[Array, "knot lead task batch"]:
         shape = self.architecture
         chex.assert_shape(inputs.window, (len(shape.towers), shape.window, None, shape.channels))
-        chex.assert_shape(inputs.guides, (shape.guides, shape.horizon, len(shape.towers), inputs.window.shape[2]))
+        chex.assert_shape(inputs.guides, (shape.guides, None, len(shape.towers), inputs.window.shape[2]))
         shared = {view: layer(_view(inputs, view)) for view, layer in self.sharing.items()}
         features = []
         for number, (group, tower) in enumerate(zip(self.groups, self.towers, strict=True)):
@@ -110,13 +96,23 @@ class Network(nnx.Module):
                 hidden = self.joins[str(number)](jnp.concatenate(parts, axis=-1))
             features.append(hidden)
         in_task_order = tuple(np.argsort(np.concatenate(self.groups)))
-        return self.head(_of_tasks(jnp.concatenate(features), in_task_order), inputs.guides)
+        return self.head(_of_tasks(jnp.concatenate(features), in_task_order), inputs)
 
     def gate_weights(self, inputs: Inputs) -> Float[Array, "batch task source"]:
         """What a gated structure gives each of its sources, averaged over the window's steps."""
         view, layer = next(iter(self.sharing.items()))
         weights = layer.gate_weights(_view(inputs, view))
         return (weights.mean(axis=1) if view == "steps" else weights).swapaxes(0, 1)
+
+
+def _head(shape: Architecture, rngs: nnx.Rngs) -> LeadHead | CurveHead | DirectHead:
+    sizes = len(shape.towers), shape.width
+    options: dict[str, Any] = {"tied": shape.tied, "rngs": rngs}
+    if not shape.guides:
+        return DirectHead(*sizes, shape.horizon, relu=shape.final_relu, **options)
+    if shape.head == "curves":
+        return CurveHead(*sizes, shape.guides, shape.horizon, own=shape.own_heads, **options)
+    return LeadHead(*sizes, shape.guides, shape.cues, trusted=shape.trusted_guide, own=shape.own_heads, **options)
 
 
 def _view(inputs: Inputs, view: str) -> Float[Array, "task *rows feature"]:

@@ -39,6 +39,9 @@ class Sharing(nnx.Module):
     def __call__(self, inputs: Float[Array, "task *rows input"]) -> Float[Array, "#task *rows output"]:
         return self.dropout(self.own(inputs))
 
+    def favour_own_path(self) -> None:
+        """Start with as little as possible of the other tasks in the first `width` outputs."""
+
     @staticmethod
     def gate_sources(tasks: list[str]) -> list[str]:
         """The names of what `gate_weights` weighs, given the tasks'. A structure without gates has none."""
@@ -118,6 +121,9 @@ class GatedHidden(Soft):
     def __call__(self, inputs: Float[Array, "task *rows input"]) -> Float[Array, "task *rows output"]:
         own, shared = self.branches(inputs)
         return shared + self._share_of_own(own, shared) * (own - shared)
+
+    def favour_own_path(self) -> None:
+        self.gate_bias = nnx.Param(np.full(self.gate_bias.shape, 3.5, np.float32))
 
     @staticmethod
     def gate_sources(tasks: list[str]) -> list[str]:

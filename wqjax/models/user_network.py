@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from wqjax.errors import InputError
 from wqjax.models.heads import KNOTS
-from wqjax.models.network import Inputs
+from wqjax.models.inputs import Inputs
 from wqjax.signatures import signature
 
 

@@ -17,12 +17,18 @@ ESTIMATOR_ARRAYS = "network.safetensors"
 FORECASTER_FILE = re.compile(r"(arrays|weights)\.safetensors|network\.json|task-\d+\.(ubj|skops)")
 ESTIMATOR_FILE = re.compile(r"network\.safetensors|history\.parquet|trees-\d+\.ubj|(regressor|classifier)\.(ubj|skops)")
 # Format 1 did not record which settings were given. Those that differ from its defaults must have been.
+# The file also names its features, which it knew by position.
 DEFAULTS = Path(__file__).with_name("format1_defaults.json")
 
 
 def forecast_settings(old: dict[str, Any]) -> dict[str, Any]:
     """The settings of a forecast, a backtest or an experiment's model, as today's keys that do the same."""
-    return old
+    added = {
+        "inputs": {"features": read_json(DEFAULTS)["features"]},
+        "network": {"head": "curves"},
+        "training": {"prior_strength": 0},
+    }
+    return old | {section: old[section] | keys for section, keys in added.items() if section in old}
 
 
 def manifest(run: Path, old: dict[str, Any]) -> dict[str, Any]:
@@ -94,12 +100,13 @@ def _forecaster(folder: Path, old: dict[str, Any]) -> dict[str, Any]:
         predictor = {"regressors": [_regressor(folder, f"task-{task}") for task in range(old["encoder"]["tasks"])]}
     elif "network.json" in files:
         weights = safetensors.numpy.load_file(folder / "weights.safetensors")
-        predictor = {"architecture": read_json(folder / "network.json"), "weights": weights}
+        predictor = {"architecture": read_json(folder / "network.json") | {"head": "curves"}, "weights": weights}
     gaps = np.full((*arrays["reporting"].shape, 1), np.nan, np.float32)  # release 0.1 kept no readings
     values, censored = arrays.get("recent_values", gaps), arrays.get("recent_censored", np.zeros(gaps.shape, np.int8))
     return {
         "config": forecast_settings(old["config"]),
-        "encoder": old["encoder"],
+        "encoder": old["encoder"]
+        | {"features": read_json(DEFAULTS)["features"] * old["encoder"]["local"], "lags": None},
         "predictor": predictor,
         "calibration": {name: arrays[name] for name in ("trust", "stretch")},
         "tables": {name: old.get(name, {}) for name in ("static", "validation", "history", "gates", "importance")},

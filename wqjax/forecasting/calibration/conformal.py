@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
 from wqjax.features import gappy
 from wqjax.models.heads import KNOTS, MEDIAN
@@ -12,8 +12,6 @@ from wqjax.models.losses import miss
 TRUSTS = np.linspace(0, 1, 11, dtype=np.float32)
 TIME_BLOCKS = 8
 CAUTION = 1.5
-# A few blooms or spills decide a skewed variable's error, so it has to earn full trust.
-SKEWED_TRUST = 0.7
 # A width leans on the broader estimate as if that came from this many observations in its tail.
 TAIL_EVIDENCE = 50
 
@@ -25,10 +23,13 @@ class Calibration:
     Attributes:
         trust: The share that is kept of the forecast change from the last value.
         stretch: The factor on each knot's distance from the median.
+        trained_until: The last training step's time, in seconds from 1970. With it, later errors adjust the widths,
+            and forecasts are kept within their series' envelope.
     """
 
     trust: Float[np.ndarray, " task"]
     stretch: Float[np.ndarray, "task lead knot"]
+    trained_until: int | None = None
 
     @classmethod
     def neutral(cls, tasks: int, horizon: int) -> "Calibration":
@@ -41,14 +42,13 @@ class Calibration:
         changes: Float[np.ndarray, "row task lead"],
         censored: Int[np.ndarray, "row task lead"],
         units: Float[np.ndarray, "row task"],
-        skewed: Bool[np.ndarray, " task"],
         *,
         shrink: bool,
         learned_widths: bool,
     ) -> "Calibration":
         """From validation rows in time order. `units` is the size of a scaled unit in the variable's own."""
         median = knots[..., MEDIAN]
-        trust = _trust(median, changes, censored, units, skewed) if shrink else np.ones(median.shape[1], np.float32)
+        trust = _trust(median, changes, censored, units) if shrink else np.ones(median.shape[1], np.float32)
         offsets = knots - median[..., None]
         return cls(trust, _stretch(miss(trust[:, None] * median, changes, censored), censored, offsets, learned_widths))
 
@@ -60,11 +60,9 @@ class Calibration:
         return self.trust[:, None, None] * median + np.concatenate([below, above], axis=-1)
 
 
-def _trust(
-    median: np.ndarray, changes: np.ndarray, censored: np.ndarray, units: np.ndarray, skewed: np.ndarray
-) -> np.ndarray:
-    """The usual trust, unless another gains more on validation than `CAUTION` standard errors over time."""
-    usual = np.where(skewed, SKEWED_TRUST, 1).astype(np.float32)
+def _trust(median: np.ndarray, changes: np.ndarray, censored: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Full trust, unless less gains more on validation than `CAUTION` standard errors over time."""
+    usual = np.ones(median.shape[1], np.float32)
 
     def errors(trust: np.ndarray) -> np.ndarray:
         return gappy.total(np.abs(miss(trust[..., None] * median, changes, censored))) * units

@@ -15,6 +15,10 @@ from wqjax.features.windows import Examples
 from wqjax.forecasting.config import TrainingSettings
 
 FEWEST_STEPS_PER_ROUND, MOST_STEPS_PER_ROUND = 5, 50
+# Steps grow with the square root of the examples, within bounds. Without the prior there is more to learn.
+STEPS_PER_ROOT, FEWEST_STEPS, MOST_STEPS, FROM_SCRATCH = 2.0, 100, 3_000, 2
+# A shard holds about this many stations, since laying out a station's past costs more than its few examples.
+SHARD_STATIONS = 512
 # Early stopping looks at a sample of validation, so that checking costs little beside training.
 STOPPING_ROWS = 2_048
 
@@ -25,6 +29,7 @@ class Batching:
 
     training: TrainingSet
     settings: TrainingSettings
+    pretrained: bool
 
     def units(self, refit: bool) -> Int[np.ndarray, "unit *origin"]:
         """Positions in `training.origins`. A refit trains on the validation origins too."""
@@ -42,8 +47,10 @@ class Batching:
         if settings.epochs:
             parts = math.ceil(epoch / (4 * MOST_STEPS_PER_ROUND))
             return math.ceil(epoch / parts), math.ceil(epoch / parts) * parts * settings.epochs
-        per_round = min(max(epoch, FEWEST_STEPS_PER_ROUND), MOST_STEPS_PER_ROUND, settings.steps)
-        return per_round, settings.steps // per_round * per_round
+        usual = min(max(STEPS_PER_ROOT * self.training.size**0.5, FEWEST_STEPS), MOST_STEPS)
+        steps = settings.steps or math.ceil(usual * settings.effort * (1 if self.pretrained else FROM_SCRATCH))
+        per_round = min(max(epoch, FEWEST_STEPS_PER_ROUND), MOST_STEPS_PER_ROUND, steps)
+        return per_round, steps // per_round * per_round
 
     def arguments(self, refit: bool) -> dict[str, Any]:
         """The data and its rows, as keywords of `engine.fit`."""
@@ -75,7 +82,14 @@ class Batching:
 
         @functools.lru_cache(1)
         def order(epoch: int) -> Int[np.ndarray, " unit"]:
-            return np.random.default_rng([1, epoch]).permutation(len(units))
+            random = np.random.default_rng([1, epoch])
+            shuffled = random.permutation(len(units))
+            if units.ndim > 1 or training.stations <= SHARD_STATIONS:
+                return shuffled
+            group_of = random.permutation(training.stations) // SHARD_STATIONS
+            groups, passes = group_of.max() + 1, max(1, len(units) // ((group_of.max() + 1) * count))
+            turn = np.arange(len(units)) % passes * groups + group_of[training.origins[shuffled] % training.stations]
+            return shuffled[np.argsort(turn, kind="stable")]
 
         def load(number: int) -> Examples:
             epochs, places = np.divmod(number * count + np.arange(count), len(units))

@@ -9,10 +9,12 @@ from flax import nnx
 from wqjax.data import Variable, find_variable
 from wqjax.engine.devices import Layout, available_devices
 from wqjax.engine.memory import require_memory
+from wqjax.features.catalogue import LEVELS, PATHS, among
+from wqjax.features.examples import examples_at
 from wqjax.features.training_set import TrainingSet, example_bytes
-from wqjax.features.windows import Examples
 from wqjax.forecasting import plugins
 from wqjax.forecasting.config import ForecastConfig
+from wqjax.forecasting.training import prior
 from wqjax.hardware import on_cpu
 from wqjax.models import SHARING, Architecture, Network, Sizes
 from wqjax.models.user_network import UserNetwork
@@ -21,17 +23,19 @@ from wqjax.models.user_network import UserNetwork
 # checkpoint: all those, and their copies on the way to the disk.
 DEVICE_COPIES, HOST_COPIES = 8, 12
 ARRAYS_PER_LAYER = 10
+USUAL_WIDTH, WIDE_FROM_EXAMPLES = 64, 1_000_000
 
 
-def design(config: ForecastConfig, targets: Sequence[Variable], examples: Examples) -> Architecture | Sizes:
-    settings = config.network
+def design(config: ForecastConfig, targets: Sequence[Variable], training: TrainingSet) -> Architecture | Sizes:
+    settings, examples = config.network, examples_at(training.timeline, training.time[:1], training.station[:1])
+    is_large = training.size * config.training.effort >= WIDE_FROM_EXAMPLES
     shapes = {
         "window": config.window.steps,
         "channels": config.window.channels(examples),
         "summaries": examples.summaries,
         "guides": examples.guides,
         "horizon": examples.horizon,
-        "width": settings.width,
+        "width": settings.width or USUAL_WIDTH * (1 + is_large),
     }
     if plugins.is_plugin(config.model):
         return Sizes(tasks=len(targets), depth=settings.depth, **shapes)
@@ -48,8 +52,20 @@ def design(config: ForecastConfig, targets: Sequence[Variable], examples: Exampl
         own_heads=tied and examples.series.shape[2] > len(targets),
         final_relu=settings.final_relu,
         tower_dropout=settings.tower_dropout,
+        head=settings.head,
+        cues=examples.cues.shape[2],
+        trusted_guide=trusted_guide(training.timeline.features),
         **shapes,  # type: ignore[arg-type]
     )
+
+
+def trusted_guide(features: Sequence[str]) -> int | None:
+    guides = [*among(LEVELS, features), *among(PATHS, features)]
+    return guides.index("linear_forecast") if "linear_forecast" in guides else None
+
+
+def starts_from_prior(config: ForecastConfig, architecture: Architecture | Sizes) -> bool:
+    return config.network.pretrained and isinstance(architecture, Architecture) and prior.suits(architecture)
 
 
 def build_network(
@@ -59,7 +75,10 @@ def build_network(
     rate = config.training.dropout
     if isinstance(architecture, Sizes):
         return UserNetwork(plugins.find(config.model), architecture, dropout=rate, rngs=rngs)
-    return Network(architecture, dropout=rate if with_dropout else None, rngs=rngs)
+    network = Network(architecture, dropout=rate if with_dropout else None, rngs=rngs)
+    if starts_from_prior(config, architecture):
+        network.sharing["flat"].favour_own_path()
+    return network
 
 
 def floats_per_row(architecture: Architecture | Sizes) -> int:
@@ -71,8 +90,8 @@ def floats_per_row(architecture: Architecture | Sizes) -> int:
 
 def require_room(config: ForecastConfig, targets: Sequence[Variable], training: TrainingSet, trials: int) -> None:
     """Refuse `trials` ensembles whose share on this host would not fit in it, from the shapes of one example."""
-    architecture = design(config, targets, training.timeline.examples(training.time[:1], training.station[:1]))
-    settings, members = config.training, trials * config.training.members
+    architecture = design(config, targets, training)
+    settings, members = config.training, trials * config.training.ensemble_size
     rows = settings.batch * (training.stations if settings.batch_of == "times" else 1)
     layout = Layout.choose(members, rows, available_devices())
     shapes = jax.eval_shape(lambda: nnx.state(build_network(config, architecture, nnx.Rngs(0)), nnx.Param))

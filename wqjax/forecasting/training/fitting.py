@@ -17,13 +17,15 @@ from wqjax.forecasting import plugins
 from wqjax.forecasting.config import MAX_MEMBERS, ForecastConfig, TrainingSettings
 from wqjax.forecasting.training import prior
 from wqjax.forecasting.training.batching import Batching
-from wqjax.forecasting.training.design import build_network, design
+from wqjax.forecasting.training.design import build_network, design, starts_from_prior
 from wqjax.forecasting.training.ensemble import Ensemble
 from wqjax.forecasting.training.objective import Objective
 from wqjax.forecasting.training.optimizers import OPTIMIZERS, SCHEDULES, MemberOptimizer
 from wqjax.models import LOSSES, Architecture, Sizes
 from wqjax.models.losses import Loss
 from wqjax.signatures import signature
+
+REFIT_SHARE = 0.5
 
 
 def without_rates(config: ForecastConfig) -> ForecastConfig:
@@ -41,10 +43,11 @@ def fit_ensembles(
 ) -> list[Fit | None]:
     """An ensemble for each config, or None where all its members diverged.
 
-    Validation decides how long each member trains. It then trains that long again, on validation rows too.
+    Validation decides how long each member trains. It then goes on for a while, on validation rows too.
     """
     settings, held_out = configs[0].training, training.validation_rows
-    architecture, batching = design(configs[0], targets, training.examples), Batching(training, settings)
+    architecture = start.architecture if start else design(configs[0], targets, training)
+    batching = Batching(training, settings, pretrained=bool(start) or starts_from_prior(configs[0], architecture))
     units, per_round = len(batching.units(refit=False)), batching.rounds[0]
     arguments = engine_arguments(configs, architecture, batching, start)
     # The run folder vouches for the values and the settings. Features differ in their last bits from CPU to CPU.
@@ -52,8 +55,9 @@ def fit_ensembles(
     first = last = engine.fit(**arguments, checkpoints=folder and folder / "train")
     stages = {"train": first}
     if settings.refit and len(held_out) and not first.diverged.all():
-        rounds = np.round(first.best_step / per_round * len(batching.units(refit=True)) / units).astype(int)
+        rounds = np.ceil(REFIT_SHARE * first.best_step / per_round).astype(int)
         arguments |= batching.arguments(refit=True) | {"steps": rounds * per_round * ~first.diverged}
+        arguments["module"] = first.stack
         arguments["hyperparameters"]["pace"] = np.float32(batching.rounds[1] / arguments["steps"].clip(1))
         last = stages["refit"] = engine.fit(**arguments, checkpoints=folder and folder / "refit", label="Refitting")
 
@@ -82,18 +86,21 @@ def engine_arguments(
 ) -> dict[str, Any]:
     """The keywords of `engine.fit` that train the members of all `configs` as one batch."""
     settings, steps = configs[0].training, batching.rounds[1]
-    members = [(config, number) for config in configs for number in range(settings.members)]
+    members = [(config, number) for config in configs for number in range(settings.ensemble_size)]
     loss = LOSSES.get(settings.loss) or Loss(_own(settings, "loss", "predictions", "targets"))
     optimizer = OPTIMIZERS.get(settings.optimizer) or _own(settings, "optimizer", "learning_rate")
     schedule = SCHEDULES.get(settings.schedule) or _own(settings, "schedule", "steps")
+    # The fewer the examples, the harder the weights are held to what they knew before.
+    anchored = batching.pretrained and settings.prior_strength > 0
+    holding = anchored * settings.prior_strength / batching.training.size
     return batching.arguments(refit=False) | {
-        "module": _untrained(members, architecture, start),
+        "module": _untrained(members, architecture, batching.training.timeline.features, start),
         "loss": Objective(loss, settings.precision),
         "gather": configs[0].window.batch,
-        "optimizer": MemberOptimizer(optimizer, schedule, steps, settings.max_gradient_norm),
+        "optimizer": MemberOptimizer(optimizer, schedule, steps, settings.max_gradient_norm, anchored),
         "hyperparameters": {
             "learning_rate": np.array([config.training.learning_rate for config, _ in members], np.float32),
-            "weight_decay": np.array([config.training.weight_decay for config, _ in members], np.float32),
+            "weight_decay": np.array([config.training.weight_decay + holding for config, _ in members], np.float32),
             "pace": np.float32(1),
         },
         "members": len(members),
@@ -119,7 +126,10 @@ def _own(settings: TrainingSettings, key: str, *arguments: str) -> Any:
 
 
 def _untrained(
-    members: Sequence[tuple[ForecastConfig, int]], architecture: Architecture | Sizes, start: Ensemble | None
+    members: Sequence[tuple[ForecastConfig, int]],
+    architecture: Architecture | Sizes,
+    features: Sequence[str],
+    start: Ensemble | None,
 ) -> engine.Stack:
     """`members` are each a config and a number among that config's members."""
     with_dropout = any(config.training.dropout for config, _ in members)
@@ -129,11 +139,11 @@ def _untrained(
     )
     seeds, numbers = np.array([(config.seed, number) for config, number in members]).T
     if start is not None:
-        if start.architecture != architecture:
-            raise InputError("A saved model can be fine-tuned only with the network and inputs that it has.")
         return stack.updated({name: array[numbers % len(array)] for name, array in start.weights.items()})
-    if members[0][0].network.pretrained and isinstance(architecture, Architecture) and prior.suits(architecture):
-        return prior.start_from_prior(stack, seeds + numbers)
+    if isinstance(architecture, Architecture) and starts_from_prior(members[0][0], architecture):
+        return prior.start_from_prior(
+            stack, seeds * members[0][0].training.ensemble_size + numbers, architecture, features
+        )
     return stack
 
 

@@ -26,7 +26,7 @@ class Objective:
         if self.precision != "float32":
             graph, params, *others = nnx.split(network, nnx.Param, ...)
             network = nnx.merge(graph, self._rounded(params), *others)
-            inputs = self._rounded(inputs)._replace(guides=inputs.guides)
+            inputs = self._rounded(inputs)._replace(guides=inputs.guides, leads=inputs.leads)
         losses = self.loss(network(inputs), targets.value, targets.censored)
         return (losses * targets.weight).sum(axis=(0, 1)), targets.weight.sum(axis=(0, 1))
 

@@ -4,12 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import optax
 
 from wqjax.errors import InputError
 from wqjax.signatures import signature
 
 WARMUP_SHARE = 0.05
+FASTEST_DECAY = 0.5
 
 
 def constant(steps: int) -> optax.Schedule:
@@ -38,13 +41,27 @@ class MemberOptimizer:
     schedule: Callable[[int], optax.Schedule]
     steps: int
     max_gradient_norm: float | None
+    anchored: bool
 
     def __call__(self, learning_rate: Any, weight_decay: Any, pace: Any) -> optax.GradientTransformation:
-        """A member that trains for other than `steps` goes through the schedule at another `pace`."""
+        """A member that trains for other than `steps` goes through the schedule at another `pace`.
+
+        Weights that are `anchored` decay towards where they started, and not towards zero.
+        """
         factor, takes = self.schedule(self.steps), signature(self.optimizer).parameters
-        decay = {"weight_decay": weight_decay} if "weight_decay" in takes else {}
+        decay = {"weight_decay": 0.0 if self.anchored else weight_decay} if "weight_decay" in takes else {}
         optimizer = self.optimizer(lambda step: learning_rate * factor(step * pace), **decay)
         if not isinstance(optimizer, optax.GradientTransformation):
             raise InputError("training.optimizer must be a function from a learning rate to an Optax optimiser.")
         clipping = [optax.clip_by_global_norm(self.max_gradient_norm)] if self.max_gradient_norm else []
-        return optax.chain(*clipping, optimizer)
+        anchoring = [decay_to_start(jnp.minimum(learning_rate * weight_decay, FASTEST_DECAY))] if self.anchored else []
+        return optax.chain(*clipping, optimizer, *anchoring)
+
+
+def decay_to_start(rate: Any) -> optax.GradientTransformation:
+    """Each step takes back `rate` of the distance that the parameters have come."""
+
+    def update(updates: Any, start: Any, params: Any = None) -> tuple[Any, Any]:
+        return optax.tree.add_scale(updates, rate, optax.tree.sub(start, params)), start
+
+    return optax.GradientTransformation(lambda params: jax.tree.map(jnp.copy, params), update)

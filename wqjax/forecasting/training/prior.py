@@ -1,128 +1,78 @@
-"""Starting weights learned from simulated series, which matter most where real data is scarce.
+"""Starting weights learned from simulated networks, which matter most where real data is scarce.
 
-`python -m wqjax.forecasting.training.prior` trains them again. Do so after any change to the context features.
+Inputs and guides are matched by name. One that the prior has not met starts with weights near zero.
 """
 
 import functools
+import json
+from collections.abc import Sequence
 from pathlib import Path
 
-import jax
 import numpy as np
-import optax
 from jaxtyping import Int
-from safetensors.numpy import load_file, save_file
+from safetensors import safe_open
 
 from wqjax import engine
-from wqjax.data.grid import DAY, HOUR, MONTH, WEEK
-from wqjax.features.examples import Timeline, reporting
-from wqjax.features.scaling import Scaling
-from wqjax.features.seasons import Cycle
-from wqjax.features.windows import Examples, Window
-from wqjax.forecasting.training.objective import Objective
-from wqjax.models import LOSSES, SHARING, Architecture, Network
+from wqjax.features.catalogue import CONTEXT, CUES, LEVELS, NETWORK, PATHS, among
+from wqjax.models import KNOTS, SHARING, Architecture
+from wqjax.models.heads import LEAD_CODES, LEAD_WIDTH
 
 WEIGHTS = Path(__file__).with_name("prior.safetensors")
-WINDOW, WIDTH, TOWER, HORIZON, MEMBERS = 12, 64, ("mlp", 2), 8, 4
+WINDOW, CHANNELS, WIDTH, TOWER = 12, 2, 64, ("mlp", 2)
 # A member keeps this much of its own random weights, so that no two start alike.
-OWN_SHARE = 0.05
-# Seconds in a step, steps in a series, series, and examples drawn from them.
-SIMULATIONS = (
-    (HOUR, 900, 600, 80_000),
-    (4 * HOUR, 500, 2_400, 280_000),
-    (DAY, 1_300, 1_000, 240_000),
-    (WEEK, 320, 3_000, 280_000),
-    (MONTH, 200, 1_600, 120_000),
-)
+OWN_SHARE = 0.02
+
+Labels = Sequence[str | int]
 
 
 def suits(architecture: Architecture) -> bool:
     """Whether the network contains the pre-trained one, as the path from a task's own inputs to its head."""
-    sizes = (architecture.window, architecture.width, set(architecture.towers))
-    own_path = SHARING[architecture.sharing].has_own_path
-    return own_path and architecture.guides > 0 and sizes == (WINDOW, WIDTH, {TOWER})
+    same_head = architecture.head == "leads" and architecture.guides > 0
+    same_towers = set(architecture.towers) == {TOWER} and architecture.width >= WIDTH
+    return SHARING[architecture.sharing].has_own_path and same_head and same_towers
 
 
-def start_from_prior(members: engine.Stack, picks: Int[np.ndarray, " member"]) -> engine.Stack:
-    """Each member with a pre-trained one in every task. Inputs and guides new to that start near zero."""
+def start_from_prior(
+    members: engine.Stack, picks: Int[np.ndarray, " member"], architecture: Architecture, features: Sequence[str]
+) -> engine.Stack:
+    """Each member with a pre-trained one in every task. Any further hidden units keep their random weights."""
+    weights, learned_features = _prior()
+    theirs, ours = (
+        _labels(learned_features, WINDOW, CHANNELS),
+        _labels(features, architecture.window, architecture.channels),
+    )
     arrays = {}
-    for name, learned in _weights().items():
-        arrays[name] = OWN_SHARE * members.arrays[name]
-        known = tuple(map(slice, (None, None, *learned.shape[2:])))
-        arrays[name][known] += learned[picks % MEMBERS]
+    for name, learned in weights.items():
+        learned, array = learned[picks % len(learned)], members.arrays[name].copy()
+        array[..., : None if name.startswith("head") else WIDTH] *= OWN_SHARE
+        into = []
+        for axis in range(2, learned.ndim):  # after the members and the tasks
+            key, numbers = (name, axis - learned.ndim), range(learned.shape[axis])
+            places = {label: place for place, label in enumerate(ours.get(key, numbers))}
+            known = [place for place, label in enumerate(theirs.get(key, numbers)) if label in places]
+            learned = learned.take(known, axis)
+            into.append([places[theirs.get(key, numbers)[place]] for place in known])
+        array[:, :, *np.ix_(*into)] += learned
+        arrays[name] = array
     return members.updated(arrays)
 
 
+def _labels(features: Sequence[str], window: int, channels: int) -> dict[tuple[str, int], Labels]:
+    """The names along the axes of weights that run over features. On any other axis, a place is its own name."""
+    lags = [f"channel {channel}, lag {lag}" for channel in range(channels) for lag in reversed(range(window))]
+    guides = [*among(LEVELS, features), *among(PATHS, features)]
+    outputs: Labels = [*range(len(KNOTS)), *guides]
+    from_tower: Labels = [*(f"hidden {unit}" for unit in range(LEAD_WIDTH)), *outputs]
+    return {
+        ("sharing/flat/own/layers/0/kernel", -2): [*among(CONTEXT, features), *lags, *among(NETWORK, features)],
+        ("head/from_lead", -2): [*range(LEAD_CODES), *among(CUES, features), *guides],
+        ("head/from_tower/kernel", -1): from_tower,
+        ("head/from_tower/bias", -1): from_tower,
+        ("head/to_outputs", -1): outputs,
+    }
+
+
 @functools.cache
-def _weights() -> dict[str, np.ndarray]:
-    return load_file(WEIGHTS)
-
-
-def pretrain(steps: int = 20_000) -> None:
-    random = np.random.default_rng(0)
-    examples = _joined([_simulated(random, *simulation) for simulation in SIMULATIONS])
-    window, held_out = Window(WINDOW), examples.station % 50 == 0
-    sizes = (WIDTH, WINDOW, window.channels(examples), examples.summaries, examples.guides, HORIZON)
-    architecture = Architecture("none", (TOWER,), *sizes)
-    result = engine.fit(
-        functools.partial(Network, architecture),
-        Objective(LOSSES["pinball"]),
-        examples,
-        gather=window.batch,
-        optimizer=optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(1.5e-3, weight_decay=0.05)),
-        members=MEMBERS,
-        train_rows=~held_out,
-        validation_rows=held_out,
-        steps=steps,
-        steps_per_round=1_000,
-        batch=512,
-        averaging=0.999,
-        elementwise=True,
-        floats_per_row=architecture.floats_per_row,
-        label="Pre-training",
-    )
-    save_file({name: np.ascontiguousarray(array) for name, array in result.stack.arrays.items()}, WEIGHTS)
-    print(f"Wrote {WEIGHTS.name}; validation losses {result.best_loss.round(4)}")
-
-
-def _simulated(random: np.random.Generator, seconds: int, steps: int, series: int, count: int) -> Examples:
-    """Examples of one task, without the features that are particular to a network."""
-    from wqjax.data.patterns import simulate_series
-
-    cycle = Cycle.of(seconds)
-    values = np.stack([simulate_series(random, steps, cycle.steps)[:, None] for _ in range(series)], axis=1)
-    for station in range(series):  # as if each were a variable of its own, or one station among unlike others
-        scaling = Scaling.fit(values[:, [station]], "local")
-        values[:, station] = scaling.transform(values[:, station]) / scaling.change * random.lognormal(0, 0.5)
-    timeline = Timeline(
-        series=values.astype(np.float32),
-        censored=np.zeros(values.shape, np.int8),
-        static=np.zeros((series, 0), np.float32),
-        phase=np.full(steps, np.nan),
-        scaling=Scaling(*np.array([[0], [0], [1], [1]], np.float32)),
-        cycle=cycle,
-        horizon=HORIZON,
-    )
-    cells = random.choice(np.flatnonzero(reporting(~np.isnan(values[:-1, :, 0]))), count, replace=False)
-    examples = timeline.examples(*np.divmod(cells, series))
-    return examples._replace(
-        situation=examples.situation[..., :0], common=examples.common[:, :0], paths=examples.paths[:, :, :-1]
-    )
-
-
-def _joined(parts: list[Examples]) -> Examples:
-    steps = max(len(part.series) for part in parts)
-    padded = [np.pad(p.series, ((0, steps - len(p.series)), (0, 0), (0, 0)), constant_values=np.nan) for p in parts]
-    series = np.concatenate(padded, axis=1)
-    firsts = np.cumsum([0] + [each.shape[1] for each in padded[:-1]], dtype=np.int32)
-    rows = [
-        part._replace(station=part.station + first, series=None, bounds=None, censored=None, split=None)
-        for part, first in zip(parts, firsts, strict=True)
-    ]
-    joined = jax.tree.map(lambda *arrays: np.concatenate(arrays), *rows)
-    return joined._replace(
-        series=series, bounds=parts[0].bounds, censored=np.zeros(series.shape, np.int8), split=np.int32(0)
-    )
-
-
-if __name__ == "__main__":
-    pretrain()
+def _prior() -> tuple[dict[str, np.ndarray], list[str]]:
+    with safe_open(WEIGHTS, "numpy") as file:
+        return {name: file.get_tensor(name) for name in file.offset_keys()}, json.loads(file.metadata()["features"])

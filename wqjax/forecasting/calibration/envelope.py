@@ -1,0 +1,55 @@
+"""Keeps a forecast near the range that its own series has shown, by as much as that range has lately been growing."""
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.ndimage import maximum_filter1d
+
+from wqjax.data import Variable
+from wqjax.data.vocabulary import find_indicator
+
+# The range is that of this many steps or years, whichever is longer. It counts from this many readings.
+FEWEST_STEPS, YEARS, FEWEST_READINGS = 60, 3, 20
+MARGIN, GROWTH_MARGIN = 0.1, 1.5
+# The margins by which each knot may pass the highest reading. The outermost is all but free, as it sets the tail.
+ALLOWANCE = np.array([0.1, 0.2, 0.35, 0.5, 0.7, 1, 4], np.float32)
+
+
+def within_envelope(
+    knots: Float[np.ndarray, "example lead knot"],
+    values: Float[np.ndarray, "time station"],
+    time: Int[np.ndarray, " example"],
+    station: Int[np.ndarray, " example"],
+    variable: Variable,
+    steps_a_year: float,
+) -> Float[np.ndarray, "example lead knot"]:
+    """One variable's knots and values, in its own unit."""
+    span, earlier = max(FEWEST_STEPS, int(YEARS * steps_a_year)), (time - max(2 * knots.shape[1], 6)).clip(0)
+    values = values[: time.max() + 1]
+    counts = np.cumsum(~np.isnan(values), axis=0, dtype=np.int32)
+    readings = counts[time, station] - np.where(time >= span, counts[time - np.minimum(span, time), station], 0)
+    (high, old_high), (low, old_low) = (
+        sign * _running_maximum(sign * values, span)[[time, earlier], station] for sign in (1, -1)
+    )
+    share = MARGIN * (1 + 30 / readings.clip(1))
+
+    def margin(width: np.ndarray, growth: np.ndarray, allowance: np.ndarray) -> Float[np.ndarray, "example knot"]:
+        return np.asarray((share * width + GROWTH_MARGIN * growth.clip(0))[:, None] * allowance)
+
+    with np.errstate(all="ignore"):  # where there are no readings, or none above zero, the result is not used
+        ceiling = high[:, None] + margin(high - low, high - old_high, ALLOWANCE)
+        floor = low[:, None] - margin(high - low, old_low - low, ALLOWANCE[::-1])
+        # A concentration falls by ratios, so one that has stayed above zero does not reach it in one leap.
+        by_ratio = low[:, None] * np.exp(-margin(np.log(high / low), np.log(old_low / low), ALLOWANCE[::-1]))
+    known = (readings >= FEWEST_READINGS) & (high > low)
+    floor, ceiling = np.where(known[:, None], floor, -np.inf), np.where(known[:, None], ceiling, np.inf)
+    if variable.lower == 0 or not find_indicator(variable.indicator):
+        floor = np.where((known & (low > 0))[:, None], np.fmax(floor, by_ratio), floor)
+        if variable.lower is None:  # its name gives no physical range, so its sign has to
+            floor = np.where((low >= 0)[:, None] & (readings >= FEWEST_READINGS)[:, None], floor.clip(0), floor)
+    return np.minimum(np.maximum(knots, floor[:, None]), ceiling[:, None]).astype(np.float32)
+
+
+def _running_maximum(values: Float[np.ndarray, "time station"], span: int) -> Float[np.ndarray, "time station"]:
+    """Of the `span` steps up to each; minus infinity where they are all gaps."""
+    filled, size = np.where(np.isnan(values), -np.inf, values), min(span, len(values))
+    return np.asarray(maximum_filter1d(filled, size, axis=0, mode="constant", cval=-np.inf, origin=(size - 1) // 2))
