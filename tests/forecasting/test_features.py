@@ -46,7 +46,8 @@ def test_earlier_cycles_never_reach_past_the_origin(period, reach, origin, leads
 def test_features_come_from_the_past_alone(step):
     """Later values are changed, and later steps are cut off: a leak from either would move a feature."""
     timeline = problem(wqjax.simulate(4, 150, step), inputs={"past": ["flow"]}).dataset.timeline
-    assert any(each.leaders.size for each in timeline.regressions)
+    leaders = np.array([[[1, 0]], [[0, 5]], [[-1, -1]], [[2, 3]]])
+    timeline = replace(timeline, regressions=tuple(each._replace(leaders=leaders) for each in timeline.regressions))
     for origin in (7, 8, 63, 100):
         later = np.arange(150)[:, None, None] > origin
         others = [timeline.series[: origin + 1], np.where(later, 2 * timeline.series[::-1] + 1, timeline.series)]

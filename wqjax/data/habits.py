@@ -74,7 +74,9 @@ class _Network:
         """A variable's true course, in no particular unit."""
         random, between, sometimes, slowness = self.random, self.between, self.sometimes, self.slowness
         unrest = self.unrest * random.uniform(0, 1.3) + random.uniform(0, 0.5) * self.fading(between(2, 100))
-        unrest = np.exp(unrest + random.uniform(0, 0.35) * self.fading(between(1, 5)))
+        unrest += random.uniform(0, 0.35) * self.fading(between(1, 5)) + sometimes(0.15) * self._shifts().clip(-2, 2)
+        plain = sometimes(0.15)  # little but noise around a level
+        unrest = np.exp(unrest * (0.3 if plain else 1))
         tails, weathered = between(2.2, 15), random.uniform(-0.8, 0.8)
 
         def shocks() -> Field:
@@ -84,17 +86,22 @@ class _Network:
         smooth = sometimes(0.75 if self.seconds < DAY else 0.3 if self.seconds < WEEK else 0.05)
         course = between(0.3, 2) * self.by_station() * self.fading(between(0.6, 8) * slowness, shocks())
         course += sometimes(0.8) * between(0.2, 5) * self.by_station() * self.fading(between(8, 300), shocks())
-        shifts = (random.random(self.shape) < between(0.001, 0.03)) * random.standard_normal(self.shape)
-        course += sometimes(0.3) * between(1, 6) * np.cumsum(shifts, axis=0) / np.sqrt(slowness)
         course += self._storms() + self._blooms() * course.std(axis=0)
         if smooth:
             memory = np.exp(-1 / (between(0.3, 2) * slowness))
             course = lfilter([1 - memory], [1, -memory], course - course[0], axis=0)
-        course = self._with_cycles(course)
-        noise = between(0.005, 0.3) if smooth else between(0.05, 1.5) * (1 + (self.seconds >= WEEK))
-        course += sometimes(0.9) * noise * self.by_station() * shocks()
+        course = self._with_cycles(course) * (between(0.01, 0.3) if plain else 1)
+        noise = 1 if plain else between(0.005, 0.3) if smooth else between(0.05, 1.5) * (1 + (self.seconds >= WEEK))
+        course += (plain or sometimes(0.9)) * noise * self.by_station() * shocks()
+        course += sometimes(0.7 if plain else 0.3) * between(1, 10) * self._shifts()
         spikes = (random.random(self.shape) < between(0.002, 0.05)) * random.lognormal(0, 1, self.shape)
         return course + sometimes(0.2) * between(0.3, 3) * spikes * (1 if sometimes(0.8) else -1)
+
+    def _shifts(self) -> Field:
+        """A level that moves now and then and stays, as after a new outfall, a new method or a recalibration."""
+        moves = self.random.random(self.shape) < self.between(0.002, 0.03) / self.slowness
+        moves = moves * self.random.standard_normal(self.shape)
+        return np.cumsum(moves + self.sometimes(0.3) * moves[:, :1], axis=0)
 
     def _storms(self) -> Field:
         course = np.zeros(self.shape)

@@ -51,15 +51,14 @@ def decayed(terms: np.ndarray, memory: float) -> Float[np.ndarray, "*series time
     SciPy's `lfilter` does this, but importing it takes longer than a small job's features.
     """
     steps, piece = terms.shape[-1], 64
-    padded = np.zeros((*terms.shape[:-1], -(-steps // piece) * piece), np.float32)
-    padded[..., :steps] = terms
-    ages = np.arange(piece) - np.arange(piece)[:, None]
-    fading = np.where(ages >= 0, memory ** np.abs(ages), 0).astype(np.float32)
-    sums = np.stack(np.split(padded, padded.shape[-1] // piece, axis=-1))
-    sums = (sums.reshape(-1, piece) @ fading).reshape(sums.shape)
-    for number in range(1, len(sums)):
-        sums[number] += sums[number - 1][..., -1:] * (memory * fading[0])
-    return np.concatenate(sums, axis=-1)[..., :steps]
+    padded = np.zeros((*terms.shape[:-1], -(-steps // piece), piece), np.float32)
+    padded.reshape(*terms.shape[:-1], padded.shape[-2] * piece)[..., :steps] = terms
+    fading = np.float32(memory) ** np.arange(piece, dtype=np.float32)
+    sums = np.cumsum(padded / fading, axis=-1)
+    carried = np.zeros((*sums.shape[:-1], 1), np.float32)
+    for number in range(1, sums.shape[-2]):
+        carried[..., number, 0] = (sums[..., number - 1, -1] + carried[..., number - 1, 0]) * memory**piece
+    return ((sums + carried) * fading).reshape(*terms.shape[:-1], sums.shape[-2] * piece)[..., :steps]
 
 
 def _total(values: Float[np.ndarray, "*lead n"]) -> Float[np.ndarray, "*lead"]:

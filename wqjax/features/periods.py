@@ -17,8 +17,8 @@ KNOWN_PERIODS = np.array(
     [WEEK / harmonic for harmonic in range(1, 16)]
     + [HOUR * hours for hours in (12.4206012, 6.2103006, 4.1402004, 12.6583482, 25.8193417, 24.8412024)]
 )
-# How many times the background a peak must be, at a known period and at any other.
-KNOWN_PEAK, OTHER_PEAK = 7, 20
+# How many times the background a peak must be: at a known period, the same at a lone station, and at any other.
+KNOWN_PEAK, LONE_PEAK, OTHER_PEAK = 7, 11, 20
 
 
 def calendar_periods(step_seconds: int, span_seconds: float) -> list[float]:
@@ -38,14 +38,18 @@ def find_periods(series: Float[np.ndarray, "time station"], step_seconds: int) -
         return calendar
     frequencies, power, height = _spectrum(values)
     neighbourhood = sliding_window_view(np.pad(power, OVERSAMPLING), 2 * OVERSAMPLING + 1)
-    peaks = (power == neighbourhood.max(axis=1)) & (height > KNOWN_PEAK) & (frequencies * len(values) >= FEWEST_CYCLES)
+    peaks = (power == neighbourhood.max(axis=1)) & (frequencies * len(values) >= FEWEST_CYCLES)
+    peaks &= height > (KNOWN_PEAK if values.shape[1] > 1 else LONE_PEAK)
 
     periods, known, resolution = list(calendar), step_seconds / KNOWN_PERIODS, 1 / len(values)
     for peak in sorted(np.flatnonzero(peaks), key=lambda peak: -power[peak]):
         nearest = known[np.abs(known - frequencies[peak]).argmin()]
         is_known = abs(nearest - frequencies[peak]) < 0.7 * resolution
         frequency = nearest if is_known else frequencies[peak]
-        is_new = all(abs(frequency - 1 / period) > 3 * resolution for period in periods)
+        # A strong cycle has side lobes, whose power falls with the square of their distance.
+        distances = np.abs(frequency - 1 / np.array(periods)) / resolution
+        taken = np.interp(1 / np.array(periods), frequencies, power)
+        is_new = ((distances > 1.5) & (power[peak] * distances**2 > taken / 2)).all()
         if is_new and (is_known or height[peak] > OTHER_PEAK):
             periods.append(float(1 / frequency))
     return periods[: len(calendar) + MOST_PERIODS]

@@ -14,7 +14,7 @@ MOST_CELLS = 1_000_000
 # A variable is skewed when its upper tail is this many times as long as its lower one.
 SKEW_RATIO = 2.5
 # In medians. It is lower for a variable whose usual readings span more than this ratio, as bacteria counts do.
-KNEE, WIDE_SWING = 4.0, 30.0
+KNEE, WIDE_SWING = 4.0, 20.0
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,12 @@ def sources_of(timeline: Timeline, names: list[str]) -> list[Source]:
     sources = []
     for position, name in enumerate(names):
         fields = ["series", "anchor", "scale", *["context", "network", "levels"] * (position < timeline.tasks)]
-        columns = {field: [position] for field in fields}
+        columns: dict[str, Any] = {field: [position] for field in fields}
+        if LINEAR in paths:  # it is part of the linear forecasts of the other variables that it leads
+            led = [
+                n for n, each in enumerate(timeline.regressions) if n != position and position in each.leaders[..., 1]
+            ]
+            columns["paths"] = (led, paths.index(LINEAR))
         sources.append(Source(name, columns | {"common": places(name, common), "coming": places(name, coming)}))
     for name in (SEASON, LINEAR, STATION_FACTS):
         if name in common + paths:

@@ -29,10 +29,10 @@ class _StationTable(Instructions):
 def read_static(source: str | Path | pd.DataFrame | None, upstream: str | Path | None = None) -> pd.DataFrame:
     """A table indexed by station, with numbers as floats, and blanks as NaN or "". `upstream` adds its neighbours."""
     if upstream is not None:
-        neighbours = read_static(upstream).filter(NEIGHBOURS)
-        if neighbours.columns.empty:
+        stated = read_static(upstream).filter(NEIGHBOURS)
+        if stated.columns.empty:
             raise InputError(f"{upstream} needs a column of stations, and one named {UPSTREAM} or {DOWNSTREAM}.")
-        return neighbours.combine_first(read_static(source))
+        return stated.combine_first(read_static(source))
     if source is None:
         return pd.DataFrame()
     if isinstance(source, pd.DataFrame):
@@ -51,8 +51,8 @@ def read_static(source: str | Path | pd.DataFrame | None, upstream: str | Path |
     for name, numbers in read_numbers(sheet, [name for name in names if name not in (key, *neighbours)], None).items():
         if np.isfinite(numbers.values).sum() > (table[name] != "").sum() / 2:
             table[name] = numbers.values
-    for name, role in neighbours.items():  # a confluence may take a row for each branch
-        table[role] = table.pop(name).groupby(table[key]).transform(";".join)
+    for column, role in neighbours.items():  # a confluence may take a row for each branch
+        table[role] = table.pop(column).groupby(table[key]).transform(";".join)
     table = table[table[key] != ""].drop_duplicates().set_index(key).rename_axis("station")
     if table.index.has_duplicates:
         twice = table.index[table.index.duplicated()][0]

@@ -123,7 +123,7 @@ class GatedHidden(Soft):
         return shared + self._share_of_own(own, shared) * (own - shared)
 
     def favour_own_path(self) -> None:
-        self.gate_bias = nnx.Param(np.full(self.gate_bias.shape, 3.5, np.float32))
+        self.gate_bias = nnx.Param(np.full_like(self.gate_bias.get_value(), 3.5))
 
     @staticmethod
     def gate_sources(tasks: list[str]) -> list[str]:
