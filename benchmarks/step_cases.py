@@ -73,8 +73,8 @@ class StepCase:
 
     @cached_property
     def architecture(self) -> Any:
-        return design(self.config, self.problem.dataset.targets, self.problem.training.examples)
+        return design(self.config, self.problem.dataset.targets, self.problem.training)
 
     def trainer(self, **options: Any) -> Trainer:
-        batching = Batching(self.problem.training, self.config.training)
+        batching = Batching(self.problem.training, self.config.training, pretrained=False)
         return Trainer(**engine_arguments([self.config], self.architecture, batching) | options)

@@ -31,8 +31,8 @@ print(*Layout.choose(3, 256, available_devices()).mesh.devices.shape)
 def trainer(table, options=(), **settings):
     config = ForecastConfig.resolve({"horizon": 2, "training": {"members": 2, "steps": 10}}, settings)
     problem = Problem.of(read_observations(table).table, pd.DataFrame(), config)
-    architecture = design(config, problem.dataset.targets, problem.training.examples)
-    arguments = engine_arguments([config], architecture, Batching(problem.training, config.training))
+    architecture = design(config, problem.dataset.targets, problem.training)
+    arguments = engine_arguments([config], architecture, Batching(problem.training, config.training, pretrained=False))
     return training.Trainer(**arguments | dict(options))
 
 

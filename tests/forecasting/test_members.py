@@ -24,8 +24,10 @@ def test_no_two_members_of_any_seeds_start_alike(rivers):
     """With `none`, the prior covers every weight."""
     each = problem(rivers, model="none:mlp", training={"members": 5})
     configs = [each.config.model_copy(update={"seed": seed}) for seed in (0, 1, 4)]
-    architecture = design(each.config, each.dataset.targets, each.training.examples)
-    stack = engine_arguments(configs, architecture, Batching(each.training, each.config.training))["module"]
+    architecture = design(each.config, each.dataset.targets, each.training)
+    stack = engine_arguments(configs, architecture, Batching(each.training, each.config.training, pretrained=True))[
+        "module"
+    ]
     assert len(np.unique(stack.structure.ravel(stack.arrays), axis=0)) == 15
 
 
@@ -41,7 +43,7 @@ def test_shards_go_through_every_origin_that_trains_and_no_other(rivers, little_
     table = rivers.query("station != 'simulated-02' or time > '2016'")
     each = problem(table, training=settings | {"steps": 10})
     training = each.training
-    arguments = Batching(training, each.config.training).arguments(refit=False)
+    arguments = Batching(training, each.config.training, pretrained=True).arguments(refit=False)
     shards = [arguments["data"].load(number) for number in range(8)]
     rows = arguments["train_rows"].ravel()
     seen = [

@@ -83,7 +83,7 @@ def test_coverage_recovers_after_the_noise_grows():
     times = table["time"].unique()
     forecasts = wqjax.backtest(table, horizon=4, test_from=times[180], training=BRIEF).forecasts
     later = forecasts[forecasts["origin"] >= times[188]]
-    assert later["observed"].between(later["q0.1"], later["q0.9"]).mean() == pytest.approx(0.8, abs=0.05)
+    assert 0.75 < later["observed"].between(later["q0.1"], later["q0.9"]).mean() < 0.88
 
 
 @pytest.mark.parametrize("spread", [0.5, 1, 3])

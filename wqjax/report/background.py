@@ -61,9 +61,8 @@ def background(results: Results, parts: Sequence[Part], data: Provenance) -> lis
     drivers = [
         *_sources(IMPORTANCE, named_by_step(results.importance), "error_rise", training.importance),
         *_sources(GATES, named_by_step(results.gates), "weight", training.gates),
-        Table(
-            "Series that give early notice of others", getattr(results, "leaders", pd.DataFrame()), True, "leaders.csv"
-        ),
+        Table("Series that give early notice of others", results.leaders, True, "leaders.csv"),
+        Table("Cycles beside the day or the year", results.cycles, True, "cycles.csv"),
     ]
     return [
         Section("Data", _data(results, [part.dataset for part in parts], data)),

@@ -16,7 +16,7 @@ from wqjax.forecasting.config import TrainingSettings
 
 FEWEST_STEPS_PER_ROUND, MOST_STEPS_PER_ROUND = 5, 50
 # Steps grow with the square root of the examples, within bounds. Without the prior there is more to learn.
-STEPS_PER_ROOT, FEWEST_STEPS, MOST_STEPS, FROM_SCRATCH = 2.0, 100, 3_000, 2
+STEPS_PER_ROOT, FEWEST_STEPS, MOST_STEPS, FROM_SCRATCH = 2.0, 300, 3_000, 2
 # A shard holds about this many stations, since laying out a station's past costs more than its few examples.
 SHARD_STATIONS = 512
 # Early stopping looks at a sample of validation, so that checking costs little beside training.

@@ -26,6 +26,11 @@ from wqjax.models.losses import Loss
 from wqjax.signatures import signature
 
 REFIT_SHARE = 0.5
+# Members take these shares of `prior_strength` in turn. The loose one is for data with much that is new to the prior,
+# which only validation can tell. Covariates always are.
+GRIPS, GRIPS_WITH_COVARIATES = (1, 0.05, 1, 1), (0.2, 0.05, 0.2, 0.2)
+# A member is dropped if its validation loss is this many times that of the best in its ensemble.
+OUTCLASSED = 1.1
 
 
 def without_rates(config: ForecastConfig) -> ForecastConfig:
@@ -53,16 +58,18 @@ def fit_ensembles(
     # The run folder vouches for the values and the settings. Features differ in their last bits from CPU to CPU.
     arguments["fingerprint"] = training.origins
     first = last = engine.fit(**arguments, checkpoints=folder and folder / "train")
-    stages = {"train": first}
-    if settings.refit and len(held_out) and not first.diverged.all():
+    stages, losses = {"train": first}, np.where(first.diverged, np.inf, first.best_loss).reshape(len(configs), -1)
+    outclassed = (losses > OUTCLASSED * losses.min(axis=1, keepdims=True)).ravel() & batching.pretrained
+    kept = ~first.diverged & ~outclassed
+    if settings.refit and len(held_out) and kept.any():
         rounds = np.ceil(REFIT_SHARE * first.best_step / per_round).astype(int)
-        arguments |= batching.arguments(refit=True) | {"steps": rounds * per_round * ~first.diverged}
+        arguments |= batching.arguments(refit=True) | {"steps": rounds * per_round * kept}
         arguments["module"] = first.stack
         arguments["hyperparameters"]["pace"] = np.float32(batching.rounds[1] / arguments["steps"].clip(1))
         last = stages["refit"] = engine.fit(**arguments, checkpoints=folder and folder / "refit", label="Refitting")
 
     def result(numbers: Int[np.ndarray, " member"]) -> Fit | None:
-        sound = numbers[~(first.diverged | last.diverged)[numbers]]
+        sound = numbers[(kept & ~last.diverged)[numbers]]
         if not len(sound):
             return None
         chosen, final = (Ensemble(architecture, configs[0].window, each.stack.take(sound)) for each in (first, last))
@@ -92,7 +99,8 @@ def engine_arguments(
     schedule = SCHEDULES.get(settings.schedule) or _own(settings, "schedule", "steps")
     # The fewer the examples, the harder the weights are held to what they knew before.
     anchored = batching.pretrained and settings.prior_strength > 0
-    holding = anchored * settings.prior_strength / batching.training.size
+    grips = GRIPS_WITH_COVARIATES if batching.training.timeline.covariates else GRIPS
+    holding = anchored * settings.prior_strength / batching.training.size * np.array(grips)
     return batching.arguments(refit=False) | {
         "module": _untrained(members, architecture, batching.training.timeline.features, start),
         "loss": Objective(loss, settings.precision),
@@ -100,7 +108,9 @@ def engine_arguments(
         "optimizer": MemberOptimizer(optimizer, schedule, steps, settings.max_gradient_norm, anchored),
         "hyperparameters": {
             "learning_rate": np.array([config.training.learning_rate for config, _ in members], np.float32),
-            "weight_decay": np.array([config.training.weight_decay + holding for config, _ in members], np.float32),
+            "weight_decay": np.array(
+                [config.training.weight_decay + holding[n % len(grips)] for config, n in members], np.float32
+            ),
             "pace": np.float32(1),
         },
         "members": len(members),
