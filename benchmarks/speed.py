@@ -8,31 +8,12 @@ from statistics import median
 from typing import Any
 
 import reading
-from commands import WQJAX, backtest, measure
-from peers import installed
+from commands import WQJAX, measure
 from reporting import report
 from step_cases import SETTINGS
 from steps import compare
-from tasks import Task, read_tasks
 
 import wqjax
-
-BASELINES = ["ridge", "random-forest", "svr", "sklearn-mlp"]
-
-
-def whole_jobs(tasks: list[Task]) -> Iterator[dict[str, Any]]:
-    for task in tasks:
-        ours = backtest(task)
-        for peer in (backtest(task, name) for name in [*installed(), *BASELINES]):
-            figures = {key: ours[key] for key in ("seconds", "mae")} | {
-                f"peer_{k}": peer[k] for k in ("seconds", "mae")
-            }
-            yield {
-                "case": f"backtest {task.name}",
-                "peer": peer["model"],
-                "ratio": peer["seconds"] / ours["seconds"],
-                **figures,
-            }
 
 
 def waits(repeats: int) -> None:
@@ -57,15 +38,12 @@ def rows(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
     if not arguments.quick:
         yield from reading.run()
         waits(repeats)
-    if arguments.tasks:
-        yield from whole_jobs(read_tasks(arguments.tasks))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="training steps only, with fewer repeats")
     parser.add_argument("--cases", nargs="*", choices=list(SETTINGS), default=list(SETTINGS), help="the steps to time")
-    parser.add_argument("--tasks", type=Path, help="a folder of tasks whose whole backtests are timed too")
     parser.add_argument("--json", type=Path)
     arguments = parser.parse_args()
     report(rows(arguments), arguments.json)

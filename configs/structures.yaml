@@ -1,4 +1,5 @@
 # Every sharing structure and every tower, with wqjax's default scaling and loss.
+# None starts from the prior or ties its weights, since some cannot.
 # wqjax train configs/structures.yaml data=FILE --out DIR
 training: {members: 2}
 models:

@@ -8,6 +8,7 @@ presets:
   alone: {extends: presets/weighting-protocol.yaml, seeds: 10, model: lstm}
   all: {extends: presets/weighting-protocol.yaml, seeds: 10, model: lstm, inputs: {past: all}}
   selected: {extends: presets/weighting-protocol.yaml, seeds: 10, model: lstm, inputs: {select: {}}}
+  default: {inputs.past: all, network: {pretrained: true, tied: true}}  # as shipped, though the LSTMs have neither
 studies:
   DO:  # Tables 5 and 6
     targets: DO
@@ -44,7 +45,7 @@ studies:
         published: {DO: {r2: 0.882, mse: 3.361, rmse: 1.827, nse: 0.877}}
       - {name: LSTM on all inputs, preset: all}
       - {name: LSTM on its own history, preset: alone}
-      - {name: wqjax default, inputs.past: all}
+      - {name: wqjax default, preset: default}
   NH3-N:  # Table 6
     targets: NH3-N
     models:
@@ -53,7 +54,7 @@ studies:
         published: {NH3-N: {r2: 0.83, mse: 5.614, rmse: 2.33, nse: 0.829}}
       - {name: LSTM on all inputs, preset: all}
       - {name: LSTM on its own history, preset: alone}
-      - {name: wqjax default, inputs.past: all}
+      - {name: wqjax default, preset: default}
   TN:  # Table 6
     targets: TN
     models:
@@ -62,7 +63,7 @@ studies:
         published: {TN: {r2: 0.745, mse: 5.747, rmse: 2.352, nse: 0.745}}
       - {name: LSTM on all inputs, preset: all}
       - {name: LSTM on its own history, preset: alone}
-      - {name: wqjax default, inputs.past: all}
+      - {name: wqjax default, preset: default}
   TP:  # Table 6
     targets: TP
     models:
@@ -71,4 +72,4 @@ studies:
         published: {TP: {r2: 0.773, mse: 5.683, rmse: 2.332, nse: 0.763}}
       - {name: LSTM on all inputs, preset: all}
       - {name: LSTM on its own history, preset: alone}
-      - {name: wqjax default, inputs.past: all}
+      - {name: wqjax default, preset: default}

@@ -48,11 +48,11 @@ def test_models_know_nothing_of_tables_or_files():
 
 
 @pytest.mark.parametrize(
-    "name", ["multi-task", "multi-task-quick", "weighting", "weighting-quick", "structures", "sweep"]
+    "name", ["multi-task", "multi-task-quick", "weighting", "weighting-quick", "structures", "sweep", "ablation"]
 )
 def test_shipped_experiments_are_valid(name):
-    entries = ExperimentConfig.resolve(ROOT / f"configs/{name}.yaml").entries()
-    assert len([entry.config_at(point) for _, entry in entries for point in entry.points()]) > 9
+    entries = [each.entry for each in ExperimentConfig.resolve(ROOT / f"configs/{name}.yaml").contestants()]
+    assert len([entry.config_at(point) for entry in entries for point in entry.points()]) > 9
 
 
 def test_the_paper_preset_is_the_published_network():

@@ -1,5 +1,4 @@
 import json
-import runpy
 import shutil
 from pathlib import Path
 
@@ -195,16 +194,6 @@ def test_a_model_saves_from_python(model, rivers, tmp_path):
     assert json.loads((tmp_path / "copy/run.json").read_text())["kind"] == "estimate"
     study = wqjax.load_results(tmp_path / "copy")
     assert study.metrics.empty and study.model.variables == model.variables
-
-
-def test_the_benchmark_runs(rivers):
-    benchmark = runpy.run_path(ROOT / "benchmarks/estimation.py")
-    scores = pd.DataFrame(benchmark["accuracy"](rivers, ["laboratory"], network=QUICK))
-    half_the_spread = wqjax.score(rivers)["index"].std() / 2
-    assert len(scores) == 12 and scores["RMSE"].max() < half_the_spread
-    rows = pd.DataFrame(benchmark["throughput"](rivers, predicted=500, network=QUICK))
-    assert rows.groupby("peer")["case"].nunique().to_dict() == {"random-forest": 4, "xgboost": 4}
-    assert rows[["RMSE", "peer_RMSE"]].max(axis=None) < half_the_spread
 
 
 def test_checkpoints_of_other_targets_are_refused_and_their_neighbours_kept(tmp_path):

@@ -33,8 +33,9 @@ def test_figures_of_a_stored_run_keep_names_as_text(forecast_run):
 
 def test_the_ranking_figure_follows_the_table(rivers):
     ranking = wqjax.train({"models": ["climatology", "seasonal-naive"], "horizon": 1}, data=rivers).ranking
-    mae = wqjax.plots.ranking(ranking).data[0]
-    assert dict(zip(mae.y, mae.x, strict=True)) == dict(zip(ranking["model"], ranking["mae_ratio"], strict=True))
+    for table, column in ((ranking, "validation_mae_ratio"), (ranking.assign(ranked_on="test"), "mae_ratio")):
+        first = wqjax.plots.ranking(table).data[0]
+        assert dict(zip(first.y, first.x, strict=True)) == dict(zip(ranking["model"], ranking[column], strict=True))
 
 
 def test_figures_take_a_csv_as_pandas_reads_it_and_explain_an_empty_table(steady, tmp_path):

@@ -15,10 +15,10 @@ from wqjax.cli.forecast import backtest, demo, forecast, predict
 from wqjax.cli.index import index
 from wqjax.cli.inspect import inspect
 from wqjax.cli.monitor import monitor
-from wqjax.cli.research import select, train
+from wqjax.cli.research import benchmark, select, train
 from wqjax.errors import InputError
 
-COMMANDS = [demo, inspect, forecast, predict, backtest, monitor, train, select, index, estimate]
+COMMANDS = [demo, inspect, forecast, predict, backtest, monitor, train, benchmark, select, index, estimate]
 
 
 class _Commands(click.Group):

@@ -57,9 +57,11 @@ class Panel:
     def until(self, step: int) -> "Panel":
         """The panel as it stood at `step`: without later steps, and the stations that only they have."""
         past = self._taken(np.s_[: step + 1], times=self.times[: step + 1])
-        seen = np.flatnonzero((past.mask | (past.flags > 0)).any(axis=(0, 2)))
-        stations = tuple(self.stations[each] for each in seen)
-        return past if stations == self.stations else past._taken(np.s_[:, seen], stations=stations)
+        return past.of_stations((past.mask | (past.flags > 0)).any(axis=(0, 2)))
+
+    def of_stations(self, kept: Bool[np.ndarray, " station"]) -> "Panel":
+        stations = tuple(self.stations[each] for each in np.flatnonzero(kept))
+        return self if kept.all() else self._taken(np.s_[:, kept], stations=stations)
 
     def of_variables(self, variables: tuple[Variable, ...]) -> "Panel":
         columns = [self.variables.index(each) for each in variables]

@@ -1,1 +1,1 @@
-"""Experiments: many models, seeds and grid points, backtested alike and ranked."""
+"""Experiments and benchmarks: many models, seeds and settings, tested alike, ranked and compared."""

@@ -196,7 +196,7 @@ def fit_model(problem: Problem, folder: Path | None, start: Model | None = None,
     )
     if start and config.model in BASELINES:
         raise InputError(f"Only a network can be fine-tuned. Fit {config.model} afresh on all the data.")
-    (model,) = fit_models([config], problem, folder, start, with_importance)
+    (model,) = fit_models([config], [problem], folder, start, with_importance)
     if model is None:
         raise InputError("Every member diverged. Lower training.learning_rate, or use the default scaling.")
     return model

@@ -170,26 +170,35 @@ def targets_of(models: Sequence[Model | Problem]) -> list[Variable]:
 
 def fit_models(
     configs: Sequence[ForecastConfig],
-    problem: Problem,
+    problems: Sequence[Problem],
     folder: Path | None = None,
     start: Model | None = None,
     with_importance: bool = False,
 ) -> list[Model | None]:
-    """A model for each config, or None where training diverged. Configs differ only in seed and rates."""
-    first, training = configs[0], problem.training
+    """A model for each config and its problem, or None where training diverged.
+
+    Configs differ only in seed and rates, and problems only in their stations.
+    """
     fits: Sequence[Fit | None]
-    if first.model in NAIVE:
-        naive, rows = Naive(first.model, training.timeline.cycle, problem.encoder.features), training.validation_rows
-        fits = [Fit(naive, naive, naive.predict(training.examples)[rows] if len(rows) else None)] * len(configs)
-    elif first.model in LEARNED:
-        fits = [fit_tabular(c.model, training, c.window, c.baseline, c.seed, c.training.refit) for c in configs]
+    if configs[0].model in NAIVE + LEARNED:
+        fits = list(map(_fit_baseline, configs, problems))
     else:
         earlier = start.predictor if start and isinstance(start.predictor, Ensemble) else None
-        fits = fit_ensembles(configs, problem.dataset.targets, training, folder, earlier)
+        fits = fit_ensembles(
+            configs, problems[0].dataset.targets, [each.training for each in problems], folder, earlier
+        )
     return [
         _calibrated(_model(config, problem, fit, with_importance), problem, fit.held_out) if fit else None
-        for config, fit in zip(configs, fits, strict=True)
+        for config, problem, fit in zip(configs, problems, fits, strict=True)
     ]
+
+
+def _fit_baseline(config: ForecastConfig, problem: Problem) -> Fit:
+    training = problem.training
+    if config.model in LEARNED:
+        return fit_tabular(config.model, training, config.window, config.baseline, config.seed, config.training.refit)
+    naive, rows = Naive(config.model, training.timeline.cycle, problem.encoder.features), training.validation_rows
+    return Fit(naive, naive, naive.predict(training.examples)[rows] if len(rows) else None)
 
 
 def load_predictor(stored: dict[str, Any], config: ForecastConfig, encoder: Encoder) -> Predictor:

@@ -25,7 +25,7 @@ REPORT = "report.html"
 # The run folder of a monitor's model, within the monitor's own.
 FIT = "fit"
 # Files count by their content, as data, and not by their paths.
-PATH_SETTINGS: Any = {"data": True, "reading": True, "inputs": {"static", "upstream"}}
+PATH_SETTINGS: Any = {"data": True, "reading": True, "forecasts": True, "inputs": {"static", "upstream"}}
 
 Folder = str | Path | None
 S = TypeVar("S", bound=Settings)

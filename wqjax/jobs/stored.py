@@ -10,14 +10,15 @@ from wqjax.forecasting.results import Results
 from wqjax.jobs.folder import FIT
 from wqjax.reading import read_observations
 from wqjax.storage.files import write_table
-from wqjax.storage.manifest import MONITOR, Manifest
+from wqjax.storage.manifest import BENCHMARK, EXPERIMENT, MONITOR, TRIAL, Manifest
+from wqjax.storage.models import DESCRIPTION
 from wqjax.storage.outputs import writing_outputs
 
 
 def load(path: str | Path, *, model: Any = None) -> Any:
     """The `Forecaster`, or the estimator of the index, in a run folder. `model` is your own module, if it had one."""
     path = _model_folder(Path(path))
-    if _manifest(path).kind == "estimate":
+    if (manifest := _manifest(path)).kind == "estimate" or manifest.settings.get("target") == "index":
         from wqjax.estimation.model import IndexModel
 
         return IndexModel.load(path)
@@ -34,7 +35,7 @@ def load_results(path: str | Path) -> Any:
         from wqjax.estimation.study import Study
 
         return Study.read(run)
-    if manifest.kind == "experiment":
+    if manifest.kind in (EXPERIMENT, BENCHMARK):
         from wqjax.experiments.findings import Findings
 
         return Findings.read(run)
@@ -88,7 +89,24 @@ def predict(
 
 
 def _model_folder(run: Path) -> Path:
-    return run / FIT if _manifest(run).kind == MONITOR else run
+    manifest = _manifest(run)
+    if manifest.kind in (EXPERIMENT, BENCHMARK):
+        return _model_folder(_winner(run))
+    if manifest.kind == TRIAL and DESCRIPTION not in manifest.files:
+        raise InputError(f"{run} is a trial that left no model. Give the folder of another `trial` in ranking.csv.")
+    return run / FIT if manifest.kind == MONITOR else run
+
+
+def _winner(run: Path) -> Path:
+    """The folder of the first seed of an experiment's top row."""
+    from wqjax.experiments.shelf import TRIALS
+
+    if "trial" not in (ranking := load_results(run).ranking):
+        raise InputError(f"{run} is from a release that kept no models. Run it again with --overwrite.")
+    first, *others = (run / TRIALS / name for name in ranking.query("rank == 1")["trial"])
+    if others:
+        raise InputError(f"{run} has several rankings. Give the folder of a `trial` in its ranking.csv, as in {first}.")
+    return first
 
 
 def _manifest(run: Path) -> Manifest:

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from wqjax.experiments.findings import model_labels
 from wqjax.plots.style import BLUE, GREY, NAMES_DOWN, PERCENT, Figure, axis, figure, labels, lines, plain, require_rows
 
 MOST_POINTS, MOST_RANKED = 3_000, 40
@@ -56,21 +57,22 @@ def calibration(intervals: pd.DataFrame) -> Figure:
     )
 
 
-def ranking(table: pd.DataFrame) -> Figure:
-    """The test errors of an experiment's first models, in their ranks' order, with their spread over seeds."""
+def ranking(table: pd.DataFrame, reference: str = "persistence") -> Figure:
+    """The errors of an experiment's first models, with their spread over seeds: first, what they are ranked on."""
     shown = table.head(MOST_RANKED)
     names = labels(shown["study"] + ": " + model_labels(shown) if table["study"].nunique() > 1 else model_labels(shown))
+    validation = [("Validation MAE", "validation_mae_ratio", "circle")] * ("validation" in set(shown["ranked_on"]))
+    test = [
+        ("Test MAE", "mae_ratio", "square-open" if validation else "circle"),
+        ("Test RMSE", "rmse_ratio", "diamond-open"),
+    ]
     traces = [
         {"x": shown[ratio], "y": names, "name": name, "mode": "markers", "error_x": {"array": shown[f"{ratio}_sd"]}}
         | {"marker": {"symbol": symbol, "size": 8}}
-        for name, ratio, symbol in (("MAE", "mae_ratio", "circle"), ("RMSE", "rmse_ratio", "diamond-open"))
+        for name, ratio, symbol in validation + test
     ]
-    errors = axis("Test error over persistence's", type="log" if shown["rmse_ratio"].max() > 3 else "linear")
-    return _across(traces, len(shown), "Test error, in the order of the ranking", errors, reference=1, showlegend=True)
-
-
-def model_labels(table: pd.DataFrame) -> pd.Series:
-    return (table["model"] + " " + table["settings"]).str.strip()
+    errors = axis(f"Error over {reference}'s", type="log" if shown["rmse_ratio"].max() > 3 else "linear")
+    return _across(traces, len(shown), f"Ranking, by {traces[0]['name']}", errors, reference=1, showlegend=True)
 
 
 def _across(

@@ -1,14 +1,14 @@
 """The reports of an experiment and of input selection."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from wqjax.data.provenance import Provenance
-from wqjax.experiments.findings import Findings
-from wqjax.experiments.running import Plan
+from wqjax.experiments.findings import Findings, model_labels
+from wqjax.experiments.plan import Setting
 from wqjax.plots import training
-from wqjax.plots.scores import model_labels
 from wqjax.plots.scores import ranking as ranking_figure
 from wqjax.plots.style import BLUE_TO_RED, GREY, figure, heat_map, lines
 from wqjax.report.page import Block, Section, write_page
@@ -23,21 +23,41 @@ RANKING = {
     "validation_mae_ratio": "Validation MAE ratio",
     "mae_ratio": "Test MAE ratio",
     "rmse_ratio": "Test RMSE ratio",
+    "p_against_first": "p against the first",
+    "macro_F1": "Mean F1 of the classes",
     "sum_rmse": "Sum of RMSE",
     "sum_mae": "Sum of MAE",
     "sum_mape": "Sum of MAPE",
     "train_seconds": "Training, s",
     "windows_per_second": "Windows a second",
+    "peak_gb": "Peak memory, GB",
+}
+PAIRS = {"mae_ratio": "MAE ratio", "low": "At least", "high": "At most", "p_value": "p", "p_holm": "p among all pairs"}
+OVERALL = {
+    **{name: PAIRS[name] for name in ("mae_ratio", "low", "high")},
+    "best_rank": "Best rank",
+    "worst_rank": "Worst rank",
+    "p_against_first": RANKING["p_against_first"],
+    "wins": "Tasks won",
+    "pinball_ratio": "Pinball ratio",
+    "coverage_80": "coverage_80",
+    "macro_F1": "macro_F1",
+    "seconds": "Seconds",
+    "forecasts_per_second": "Forecasts a second",
+    "peak_gb": RANKING["peak_gb"],
 }
 
 
-def write_experiment_report(findings: Findings, plan: Plan, path: Path) -> None:
-    sections = [
-        Section(str(study) or "Results", [*_setting(plan, str(study)), *_study(findings, str(study), ranking)])
-        for study, ranking in findings.ranking.groupby("study", sort=False)
-    ]
-    facts = {"Data": "; ".join(dict.fromkeys(map(described, plan.sources)))}
-    write_page("Experiment", facts, sections, path, max(each.last for each in plan.sources))
+def write_experiment_report(findings: Findings, settings: Mapping[str, Setting], path: Path) -> None:
+    sections = [Section("All tasks", _overall(findings))]
+    for study, ranking in findings.ranking.groupby("study", sort=False):
+        setting = settings[str(study)]
+        blocks = _study(findings, str(study), ranking, "persistence" if setting.reach else "the training mean")
+        sections.append(Section(str(study) or "Results", [_described(setting), *blocks]))
+    sources = [each.data for each in settings.values()]
+    facts = {"Data": "; ".join(dict.fromkeys(map(described, sources)))}
+    title = "Benchmark" if len(findings.overall) else "Experiment"
+    write_page(title, facts, sections, path, max(each.last for each in sources))
 
 
 def write_selection_report(ranking: pd.DataFrame, wanted: pd.DataFrame, data: Provenance, path: Path) -> None:
@@ -51,18 +71,34 @@ def write_selection_report(ranking: pd.DataFrame, wanted: pd.DataFrame, data: Pr
     write_page("Input selection", {"Data": described(data)}, sections, path, data.last)
 
 
-def _setting(plan: Plan, study: str) -> list[str]:
-    """The data, test period and horizon of a study's models."""
-    texts = (
-        f"On {described(data)}. Tested on {span(period.test_from, data.last)}, up to {duration(*reach)} ahead."
-        for (name, _, period), data, reaches in zip(plan.steps, plan.sources, plan.reaches, strict=True)
-        for reach in reaches
-        if name == study
-    )
-    return list(dict.fromkeys(texts))
+def _overall(findings: Findings) -> list[Block]:
+    if findings.overall.empty:
+        return []
+    by_task = findings.tasks.pivot_table("mae_ratio", "model", "task", sort=False).rename_axis(columns=None)
+    by_task = by_task.reindex(findings.overall["model"]).reset_index(names="Model", allow_duplicates=True)
+    columns = findings.overall.filter(["model", "rank", *OVERALL]).rename(columns=OVERALL)
+    return [
+        "Errors are geometric means over the tasks. Their 95% intervals, the range of each rank and the tests "
+        "treat the tasks as a sample of others like them.",
+        Table("Ranking over all tasks", columns, whole="overall.csv"),
+        Table("Test MAE ratio by task", by_task, whole="tasks.csv", verbatim=True),
+        *_pairs(findings.overall_pairs, "overall-pairs.csv"),
+    ]
 
 
-def _study(findings: Findings, study: str, ranking: pd.DataFrame) -> list[Block]:
+def _pairs(pairs: pd.DataFrame, file: str) -> list[Block]:
+    shown = pairs.drop(columns="study", errors="ignore").rename(columns=PAIRS)
+    return [Table("Paired tests", shown, folded=True, whole=file)] if len(pairs) else []
+
+
+def _described(setting: Setting) -> str:
+    if not (setting.test_from and setting.reach):
+        return f"On {described(setting.data)}."
+    tested = span(setting.test_from, setting.data.last)
+    return f"On {described(setting.data)}. Tested on {tested}, up to {duration(*setting.reach)} ahead."
+
+
+def _study(findings: Findings, study: str, ranking: pd.DataFrame, reference: str) -> list[Block]:
     order = {label: place for place, label in enumerate(model_labels(ranking))}
 
     def part(table: pd.DataFrame, most: int = MOST_CURVES) -> pd.DataFrame:
@@ -76,20 +112,23 @@ def _study(findings: Findings, study: str, ranking: pd.DataFrame) -> list[Block]
     ranked = ranking.assign(model=model_labels(ranking))
     figures = {title: _with_spread(ranked, name) for name, title in RANKING.items()}
     blocks: list[Block] = [
-        f"{ranked['model'].iloc[0]} comes first, ranked on {ranking['ranked_on'].iloc[0]}. Ratios are to persistence, "
+        f"{ranked['model'].iloc[0]} comes first, ranked on {ranking['ranked_on'].iloc[0]}. Ratios are to {reference}, "
         "so lower is better. Figures are means ± standard deviations over seeds; a paper's own are in brackets.",
         Table("Ranking", ranked[["model", "rank", "seeds"]].assign(**figures), False, whole="ranking.csv"),
-        ranking_figure(ranking),
+        ranking_figure(ranking, reference),
     ]
+    if len(findings.pairs):
+        blocks += _pairs(findings.pairs[findings.pairs["study"] == study], "pairs.csv")
+    if len(candidates := part(findings.search)):
+        blocks.append(
+            Table("Candidates of the search", candidates.drop(columns=["study", "settings"]), True, "search.csv")
+        )
     if len(diverged := ranked[ranked["diverged"] > 0]):
         names = [f"{row['model']} ({counted(row['diverged'], 'seed')})" for _, row in diverged.iterrows()]
         blocks.insert(1, f"Training diverged, and does not count, for: {some_of(names, MOST_CURVES)}.")
     if len(scores := part(findings.scores, len(order))):
-        tasks = scores.groupby("model").agg({"variable": frozenset, "horizon": "first"})
-        if (tasks.nunique() > 1).any():
-            blocks.insert(
-                1, "These models forecast different variables or horizons, so their ranks are not like for like."
-            )
+        if scores.groupby("model")["variable"].agg(frozenset).nunique() > 1:
+            blocks.insert(1, "These models forecast different variables, so their ranks are not like for like.")
         blocks += _by_variable(scores)
     if len(groups := part(findings.scores_by_group)):
         for grouping, rows in groups.groupby("grouping"):

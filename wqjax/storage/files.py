@@ -25,7 +25,7 @@ TEXT_COLUMNS: tuple[str, ...] = (
     "added",
     "without",
 )
-TEXT_COLUMNS += ("tier_name", "unit", "previous", "change")
+TEXT_COLUMNS += ("task", "against", "trial", "tier_name", "unit", "previous", "change")
 TIME_COLUMNS = ("origin", "time", "likely_from", "first_reading", "last_reading", "until", "since", "trained_until")
 
 

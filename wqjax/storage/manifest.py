@@ -13,7 +13,7 @@ from wqjax.storage.versions import FORMAT_VERSION, read_versioned
 
 MANIFEST = "run.json"
 # The kind of folder that a routine keeps up to date.
-MONITOR = "monitor"
+MONITOR, EXPERIMENT, BENCHMARK, TRIAL = "monitor", "experiment", "benchmark", "trial"
 RECORDED_PACKAGES = ("wqjax", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")
 
 

@@ -25,6 +25,10 @@ SUCCESSOR = ".successor"
 LOCK, DRAFT_RESULTS = ".wqjax-lock", f"{DRAFT}-results"
 
 
+class BusyError(InputError):
+    """Another process holds the lock."""
+
+
 @dataclass(frozen=True)
 class Run:
     """`workplace` is `path`, or its `SUCCESSOR` while a finished run is being replaced."""
@@ -105,7 +109,7 @@ def locked(path: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise InputError(f"Another process is working in {path}. Wait for it, or choose another --out.") from None
+        raise BusyError(f"Another process is working in {path}. Wait for it, or choose another --out.") from None
     try:
         yield
     finally:

@@ -11,6 +11,12 @@ CONFIDENCE = 0.9
 MOST_COSINES, ORIGINS_PER_COSINE = 30, 4
 
 
+def cosine_count(origins: Any, overlap: int) -> Any:
+    """How many of the slowest cosines give the variance of a sum over that many origins; 0 if they are too few."""
+    count = np.minimum(0.4 * origins ** (2 / 3), origins / (ORIGINS_PER_COSINE * overlap))
+    return count.astype(int).clip(1, MOST_COSINES) * (origins > 3 * overlap)
+
+
 def paired_skill(errors: Any, reference: Any, origin: Any, group: Any = None, overlap: int = 1) -> pd.DataFrame:
     """`skill`, one minus the ratio of the summed losses, and its 90% interval from `low` to `high`, for each group.
 
@@ -35,10 +41,7 @@ def paired_skill(errors: Any, reference: Any, origin: Any, group: Any = None, ov
 
     differences = ours - ratio[group] * theirs
     angle = np.pi * (np.arange(len(group)) - (np.cumsum(count) - count)[group] + 0.5) / count[group]
-    cosines = (
-        np.minimum(0.4 * count ** (2 / 3), count / (ORIGINS_PER_COSINE * overlap)).astype(int).clip(1, MOST_COSINES)
-    )
-    cosines[count <= 3 * overlap] = 0
+    cosines = cosine_count(count, overlap)
     power = np.zeros(len(count))
     for number in range(1, cosines.max(initial=0) + 1):
         power += (number <= cosines) * 2 * np.bincount(group, differences * np.cos(number * angle)) ** 2

@@ -19,6 +19,7 @@ from wqjax.forecasting.training import prior
 from wqjax.forecasting.training.batching import Batching
 from wqjax.forecasting.training.design import build_network, design, starts_from_prior
 from wqjax.forecasting.training.ensemble import Ensemble
+from wqjax.forecasting.training.folds import FoldBatching
 from wqjax.forecasting.training.objective import Objective
 from wqjax.forecasting.training.optimizers import OPTIMIZERS, SCHEDULES, MemberOptimizer
 from wqjax.models import LOSSES, Architecture, Sizes
@@ -39,10 +40,26 @@ def without_rates(config: ForecastConfig) -> ForecastConfig:
     return config.model_copy(update={"seed": 0, "training": config.training.model_copy(update=rates)})
 
 
+def plan_training(
+    configs: Sequence[ForecastConfig],
+    targets: Sequence[Variable],
+    trainings: Sequence[TrainingSet],
+    start: Ensemble | None = None,
+) -> tuple[Architecture | Sizes, Batching]:
+    """Each config has its own of `trainings`. Where those differ, they are folds of the first."""
+    settings, first = configs[0].training, trainings[0]
+    architecture = start.architecture if start else design(configs[0], targets, first)
+    pretrained = bool(start) or starts_from_prior(configs[0], architecture)
+    if len(set(trainings)) == 1:
+        return architecture, Batching(first, settings, pretrained)
+    by_member = [training for training in trainings for _ in range(settings.ensemble_size)]
+    return architecture, FoldBatching(first, settings, pretrained, by_member)
+
+
 def fit_ensembles(
     configs: Sequence[ForecastConfig],
     targets: Sequence[Variable],
-    training: TrainingSet,
+    trainings: Sequence[TrainingSet],
     folder: Path | None,
     start: Ensemble | None = None,
 ) -> list[Fit | None]:
@@ -50,9 +67,8 @@ def fit_ensembles(
 
     Validation decides how long each member trains. It then goes on for a while, on validation rows too.
     """
-    settings, held_out = configs[0].training, training.validation_rows
-    architecture = start.architecture if start else design(configs[0], targets, training)
-    batching = Batching(training, settings, pretrained=bool(start) or starts_from_prior(configs[0], architecture))
+    architecture, batching = plan_training(configs, targets, trainings, start)
+    settings, training = batching.settings, batching.training
     units, per_round = len(batching.units(refit=False)), batching.rounds[0]
     arguments = engine_arguments(configs, architecture, batching, start)
     # The run folder vouches for the values and the settings. Features differ in their last bits from CPU to CPU.
@@ -61,14 +77,14 @@ def fit_ensembles(
     stages, losses = {"train": first}, np.where(first.diverged, np.inf, first.best_loss).reshape(len(configs), -1)
     outclassed = (losses > OUTCLASSED * losses.min(axis=1, keepdims=True)).ravel() & batching.pretrained
     kept = ~first.diverged & ~outclassed
-    if settings.refit and len(held_out) and kept.any():
+    if settings.refit and len(training.validation_rows) and kept.any():
         rounds = np.ceil(REFIT_SHARE * first.best_step / per_round).astype(int)
         arguments |= batching.arguments(refit=True) | {"steps": rounds * per_round * kept}
         arguments["module"] = first.stack
         arguments["hyperparameters"]["pace"] = np.float32(batching.rounds[1] / arguments["steps"].clip(1))
         last = stages["refit"] = engine.fit(**arguments, checkpoints=folder and folder / "refit", label="Refitting")
 
-    def result(numbers: Int[np.ndarray, " member"]) -> Fit | None:
+    def result(numbers: Int[np.ndarray, " member"], own: TrainingSet) -> Fit | None:
         sound = numbers[(kept & ~last.diverged)[numbers]]
         if not len(sound):
             return None
@@ -77,12 +93,12 @@ def fit_ensembles(
         return Fit(
             final,
             chosen,
-            chosen.predict(training.examples, held_out) if len(held_out) else None,
+            chosen.predict(own.examples, own.validation_rows) if len(own.validation_rows) else None,
             _history(stages, numbers),
             int(steps * settings.batch * training.train_count / units),
         )
 
-    return [result(numbers) for numbers in np.arange(len(first.diverged)).reshape(len(configs), -1)]
+    return list(map(result, np.arange(len(first.diverged)).reshape(len(configs), -1), trainings))
 
 
 def engine_arguments(
