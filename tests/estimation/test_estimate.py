@@ -51,7 +51,7 @@ def test_the_default_learns_and_reports_what_it_measured(out, rivers):
     tested = pd.read_csv(out / "estimates.csv").query("model == 'blend'").reset_index()
     assert metrics.loc["blend", "RMSE"] == pytest.approx(rmse(tested, rivers.query("station in ['00', '05']")))
     assert metrics.loc["blend", "RMSE"] < 0.6 * metrics.loc["training-mean", "RMSE"]
-    assert metrics.loc["blend", "RMSE"] < 1.1 * metrics.loc["random-forest", "RMSE"]
+    assert metrics.loc["blend", "RMSE"] < 1.1 * metrics.loc["xgboost", "RMSE"]
     assert 0.65 < metrics.loc["blend", "coverage_80"] < 0.95
     assert list(pd.read_csv(out / "selection.csv")["added"]) == PREDICTORS[2:]
     assert list(pd.read_csv(out / "permutation.csv")["variable"]) == PREDICTORS[2:]

@@ -28,8 +28,7 @@ from wqjax.cli.reading import Source, reading_options
 )
 @list_option(
     "--compare",
-    "Other models to test, or none; also plain-forest, smote-forest, kmeans-smote-forest."
-    "  [default: random-forest,smote-forest]",
+    "Other models to test, or none; also plain-forest, smote-forest, kmeans-smote-forest.  [default: xgboost]",
 )
 @click.option("--select", type=int, metavar="N", help="Find the best 1 to N inputs; 0 skips it.  [default: 5]")
 @click.option(

@@ -1,6 +1,7 @@
 """The default estimator: multi-task networks, blended with boosted trees as validation favours."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -24,6 +25,8 @@ KIND = "index-estimator"
 FAMILIAR_SAMPLES, FAMILIAR_SHARE = 20, 0.005
 # Classes are weighted by their rarity down to this share, so that a very unlikely class is not named.
 RAREST_SHARE = 0.05
+# A fold needs no more than about this many independent samples. With that many to spare, two members do as well.
+FOLD_SAMPLES, USUAL_FOLDS, FEWEST_FOLDS = 2_500, 4, 2
 
 
 class Estimates(NamedTuple):
@@ -39,11 +42,12 @@ class Estimates(NamedTuple):
 class IndexEstimator(RegressorMixin, BaseEstimator):
     """Estimates the DOE index, with its distribution and sub-indices, from inputs of which any may be NaN.
 
-    The samples are cut into `folds`. Each fold is held out from one network and one set of trees, to stop
+    Each of some folds of the samples is held out from one network and one set of trees, to stop
     their training, weigh them against each other and calibrate the distribution. Estimates average them all.
 
     Args:
         trees: Blend with XGBoost. Without it, this is the JAX network alone.
+        folds: Their number: by default 4, or 2 with over 20,000 ungrouped samples, where each holds about 2,500.
         steps: The most training steps for a network.
     """
 
@@ -51,10 +55,10 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
         self,
         *,
         trees: bool = True,
-        folds: int = 4,
+        folds: int | None = None,
         width: int = 128,
         depth: int = 3,
-        steps: int = 5000,
+        steps: int = 2000,
         random_state: int = 0,
     ) -> None:
         self.trees, self.folds, self.random_state = trees, folds, random_state
@@ -82,10 +86,10 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
         Training is saved in, and resumed from, the folder `checkpoints`.
         """
         inputs, index = validate_data(
-            self, X, y, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=self.folds
+            self, X, y, dtype=np.float64, ensure_all_finite="allow-nan", ensure_min_samples=self.folds or USUAL_FOLDS
         )
         seed, index = self.random_state, index.astype(np.float64)
-        folds = make_folds(np.arange(len(index)) if groups is None else np.asarray(groups), self.folds, seed)
+        folds = self._folds(np.arange(len(index)) if groups is None else np.asarray(groups))
         parts = np.full((len(index), len(doe.WEIGHTS)), np.nan) if sub_indices is None else sub_indices
         self.scaling_ = Scaling.fit(inputs)
         evidence = self._evidence(inputs, usual)
@@ -93,17 +97,19 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
         enough = min(max(FAMILIAR_SAMPLES, FAMILIAR_SHARE * len(index)), int(counts.max()))
         self.known_gaps_ = gaps[counts >= enough]
         evidence = evidence._replace(withheld=~self._familiar(evidence))
-        self.networks_ = fit_networks(
-            evidence,
-            np.column_stack([index, parts]),
-            folds,
-            width=self.width,
-            depth=self.depth,
-            steps=self.steps,
-            seed=seed,
-            checkpoints=checkpoints,
-        )
-        self.trees_ = fit_trees(evidence, index, folds, seed) if self.trees else None
+        with ThreadPoolExecutor(1) as meanwhile:
+            trees = meanwhile.submit(fit_trees, evidence, index, folds, seed) if self.trees else None
+            self.networks_ = fit_networks(
+                evidence,
+                np.column_stack([index, parts]),
+                folds,
+                width=self.width,
+                depth=self.depth,
+                steps=self.steps,
+                seed=seed,
+                checkpoints=checkpoints,
+            )
+        self.trees_ = trees.result() if trees else None
         # Rare classes matter as much as common ones, and the most probable class would seldom be one of them.
         class_counts = np.bincount(doe.classify(index), minlength=len(doe.CLASSES))
         self.class_weights_ = np.maximum(class_counts, RAREST_SHARE * len(index)) ** -0.5
@@ -179,6 +185,11 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
         self.tree_weight_, self.class_weights_ = stored["tree_weight"], stored["class_weights"]
         return self
 
+    def _folds(self, groups: np.ndarray) -> list[Split]:
+        available = len(np.unique(groups)) // FOLD_SAMPLES
+        count = self.folds or (FEWEST_FOLDS if available >= 2 * USUAL_FOLDS else USUAL_FOLDS)
+        return make_folds(groups, max(count, available), self.random_state)[:count]
+
     def _evidence(self, inputs: Float[np.ndarray, "sample input"], usual: Any) -> Evidence:
         usual = np.full(inputs.shape, np.nan) if usual is None else np.asarray(usual, np.float64)
         return Evidence(
@@ -200,7 +211,9 @@ class IndexEstimator(RegressorMixin, BaseEstimator):
             network[held], _, shares[0, held] = self.networks_.apply(evidence.take(held), member)
             shares[1, held] = self.networks_.apply(thinned.take(held), member).histogram
             trees[held] = self.trees_.apply(evidence.take(held), member) if self.trees_ else network[held]
-        disagreement = np.where(evidence.withheld, 0, trees - network)
+        held = np.concatenate([fold.test for fold in folds])
+        index, network, trees, shares = index[held], network[held], trees[held], shares[:, held]
+        disagreement = np.where(evidence.withheld[held], 0, trees - network)
         least_squares = np.linalg.lstsq(disagreement[:, None], index - network)[0]
         self.tree_weight_ = float(least_squares[0].clip(0, 1))
         shifts = [self.tree_weight_ * disagreement, np.zeros(len(index))]

@@ -91,10 +91,10 @@ def select_greedily(
     leaf = min(20, len(split.train) // 20)
 
     def error(names: list[str], *splits: Split) -> float:
-        values, misses = inputs[names].to_numpy(), []
+        values, misses = inputs[names].to_numpy(np.float32), []
         for train, test in splits:
             trees = import_xgboost().XGBRegressor(
-                n_estimators=60, learning_rate=0.15, max_depth=4, min_child_weight=leaf, random_state=seed
+                n_estimators=30, learning_rate=0.3, max_depth=4, max_bin=64, min_child_weight=leaf, random_state=seed
             )
             misses.append(trees.fit(values[train], index[train]).predict(values[test]) - index[test])
         return float(np.sqrt(np.mean(np.concatenate(misses) ** 2)))

@@ -30,7 +30,6 @@ BIN_MARGIN = 0.1
 POINTS = 10.0
 TARGET_WEIGHTS = (1.0, *doe.WEIGHTS)
 HISTOGRAM_WEIGHT = 2.0
-OPTIMIZER = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(1e-2, weight_decay=0.2))
 STEPS_PER_ROUND = 100
 
 
@@ -89,21 +88,22 @@ def fit_networks(
     margin = max(BIN_MARGIN * np.ptp(index), 1.0)
     edges = np.linspace(index.min() - margin, index.max() + margin, BINS + 1)
     place = (index - edges[0]) / (edges[1] - edges[0])
+    steps = math.ceil(steps / STEPS_PER_ROUND) * STEPS_PER_ROUND
     log.info("  Training %d networks, for up to %s steps.", len(folds), f"{steps:,}")
     result = engine.fit(
         functools.partial(_network, evidence.values.shape[1], width, depth),
         _loss,
         Batch(evidence, ((targets - centres) / POINTS).astype(np.float32), place.astype(np.float32)),
-        optimizer=OPTIMIZER,
+        optimizer=_optimizer(steps),
         members=len(folds),
         seed=seed,
         train_rows=[fold.train for fold in folds],
         validation_rows=[fold.test for fold in folds],
-        steps=math.ceil(steps / STEPS_PER_ROUND) * STEPS_PER_ROUND,
+        steps=steps,
         steps_per_round=STEPS_PER_ROUND,
         batch=256,
-        patience=10,
-        averaging=0.998,
+        patience=6,
+        averaging=0.99,
         elementwise=True,
         floats_per_row=width,
         checkpoints=checkpoints,
@@ -111,6 +111,12 @@ def fit_networks(
     if (result.best_step == 0).any():
         raise InputError("The network diverged on these samples. Try another --seed, or --model xgboost.")
     return Networks(result.stack, centres, edges)
+
+
+@functools.cache  # so that fits of one shape share a compiled program
+def _optimizer(steps: int) -> optax.GradientTransformation:
+    rate = optax.warmup_cosine_decay_schedule(0, 0.02, STEPS_PER_ROUND // 2, steps, 0.001)
+    return optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(rate, b2=0.99, weight_decay=0.1))
 
 
 def _network(inputs: int, width: int, depth: int, rngs: nnx.Rngs) -> IndexNetwork:

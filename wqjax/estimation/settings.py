@@ -16,10 +16,10 @@ ClassifierName = Literal["plain-forest", "smote-forest", "kmeans-smote-forest"]
 class NetworkSettings(Settings):
     """Parameters of `IndexEstimator`."""
 
-    folds: int = pydantic.Field(default=4, ge=2, le=20)
+    folds: int | None = pydantic.Field(default=None, ge=2, le=20)
     width: pydantic.PositiveInt = 128
     depth: pydantic.PositiveInt = 3
-    steps: pydantic.PositiveInt = 5000
+    steps: pydantic.PositiveInt = 2000
 
 
 class EstimateSettings(Settings):
@@ -35,7 +35,7 @@ class EstimateSettings(Settings):
     test_from: datetime | None = None
     model: RegressorName = "blend"
     classifier: ClassifierName | None = None
-    compare: tuple[Literal[RegressorName, ClassifierName], ...] = ("random-forest", "smote-forest")
+    compare: tuple[Literal[RegressorName, ClassifierName], ...] = ("xgboost",)
     select: pydantic.NonNegativeInt = 5
     sensitivity: bool = False
     network: NetworkSettings = NetworkSettings()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import joblib
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
@@ -16,7 +17,7 @@ from wqjax.storage.regressors import import_xgboost, regressor_from_dict, regres
 log = logging.getLogger("wqjax")
 
 # The number of pairs grows as the square of the inputs, so only those most correlated with the index are paired.
-MAX_PAIRED_INPUTS = 10
+MAX_PAIRED_INPUTS = 6
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ def fit_trees(
     folds: Sequence[Split],
     seed: int,
 ) -> Trees:
+    """Leaves one core free, on which the networks compile meanwhile."""
     log.info("  Growing %d sets of boosted trees.", len(folds))
     with np.errstate(invalid="ignore", divide="ignore"):
         closeness = pd.DataFrame(np.asarray(evidence.values)).corrwith(pd.Series(index)).abs().fillna(0)
@@ -52,19 +54,20 @@ def fit_trees(
     models = [
         import_xgboost()
         .XGBRegressor(
-            n_estimators=500,
-            learning_rate=0.06,
-            max_depth=7,
+            n_estimators=250,
+            learning_rate=0.1,
+            max_depth=8,
             min_child_weight=5,
             reg_lambda=10,
             subsample=0.8,
-            colsample_bytree=0.5,
             colsample_bynode=0.3,
             max_bin=64,
-            early_stopping_rounds=30,
+            early_stopping_rounds=20,
+            n_jobs=max(1, joblib.cpu_count() - 1),
             random_state=seed * len(folds) + number,
         )
         .fit(features[train], index[train], eval_set=[(features[test], index[test])], verbose=False)
+        .set_params(n_jobs=None)
         for number, (train, test) in enumerate(folds)
     ]
     return Trees(models, paired)

@@ -60,13 +60,30 @@ class IndexNetwork(nnx.Module):
         withheld = evidence.withheld[:, None]
         gaps = jnp.concatenate([absent & withheld, absent & ~withheld, unknown], axis=1).astype(values.dtype)
         angles = jnp.tile(values, WAVES) * self.speeds[...].reshape(1, -1)
-        cosines = jnp.where(jnp.tile(absent, WAVES), 0, jnp.cos(angles))
-        features = jnp.concatenate([values, usual, gaps, jnp.sin(angles), cosines], axis=1)
+        sines, cosines = _sine_and_cosine(angles)
+        cosines = jnp.where(jnp.tile(absent, WAVES), 0, cosines)
+        features = jnp.concatenate([values, usual, gaps, sines, cosines], axis=1)
         hidden = jax.nn.silu(self.entry(features[None]))
         for block in self.blocks:
             hidden = hidden + jax.nn.silu(block(hidden))
         outputs = self.exit(hidden)[0]
         return Heads(outputs[:, : self.targets], outputs[:, self.targets :])
+
+
+@jax.custom_jvp
+def _sine_and_cosine(angles: Float[Array, "*shape"]) -> tuple[Float[Array, "*shape"], Float[Array, "*shape"]]:
+    """From the half angle's Taylor series. On a CPU, XLA's own functions take one number at a time."""
+    half = (angles - 2 * np.pi * jnp.round(angles / (2 * np.pi))) / 2
+    sine, cosine = half, jnp.ones_like(half)
+    for power in range(12, 0, -2):
+        sine, cosine = half - sine * half**2 / (power * (power + 1)), 1 - cosine * half**2 / (power * (power - 1))
+    return 2 * sine * cosine, 1 - 2 * sine**2
+
+
+@_sine_and_cosine.defjvp
+def _slopes(angles: tuple[Array], changes: tuple[Array]) -> Any:
+    sines, cosines = _sine_and_cosine(*angles)
+    return (sines, cosines), (cosines * changes[0], -sines * changes[0])
 
 
 def draws_per_row(evidence: Evidence) -> int:
