@@ -34,7 +34,7 @@ def waits(repeats: int) -> None:
 
 def rows(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
     repeats = 3 if arguments.quick else 7
-    yield from (compare(name, repeats) for name in arguments.cases)
+    yield from (compare(name, repeats, arguments.quick) for name in arguments.cases)
     if not arguments.quick:
         yield from reading.run()
         waits(repeats)

@@ -12,7 +12,7 @@ from wqjax.engine.training import Trainer
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.model import Problem
 from wqjax.forecasting.training.batching import Batching
-from wqjax.forecasting.training.design import design
+from wqjax.forecasting.training.design import design, starts_from_prior
 from wqjax.forecasting.training.fitting import engine_arguments
 from wqjax.reading import read_observations
 
@@ -37,6 +37,7 @@ AS_PUBLISHED = {
 }
 MULTI_TASK = {"inputs.window": 10, "network.width": 64, "training.batch": 5, "training.batch_of": "times"}
 SETTINGS: dict[str, dict[str, Any]] = {
+    "default": {"horizon": 8},
     "gated-hidden:mlp": MULTI_TASK | {"network.towers": {"pH": {"depth": 3}, "DO": {"depth": 3}}},
     **{f"gated-hidden:{tower}": MULTI_TASK for tower in ("lstm", "gru", "cnn", "attention")},
     "paper-lstm": {
@@ -55,6 +56,8 @@ class StepCase:
 
     @cached_property
     def config(self) -> ForecastConfig:
+        if self.name == "default":
+            return ForecastConfig.resolve(SETTINGS[self.name])
         return ForecastConfig.resolve(AS_PUBLISHED, {"model": self.name} | SETTINGS[self.name])
 
     @cached_property
@@ -63,6 +66,8 @@ class StepCase:
         on_cpu = available_devices()[0].platform == "cpu"
         if self.name == "paper-lstm":
             stations, steps, names = 1, 321 if on_cpu else 1_601, [*INDICATORS, *"abcde"]
+        elif self.name == "default":
+            stations, steps, names = 30, 300, INDICATORS
         else:
             stations, steps, names = 120, 16 if on_cpu and not self.name.endswith("mlp") else 251, INDICATORS
         index = pd.MultiIndex.from_product(
@@ -76,5 +81,7 @@ class StepCase:
         return design(self.config, self.problem.dataset.targets, self.problem.training)
 
     def trainer(self, **options: Any) -> Trainer:
-        batching = Batching(self.problem.training, self.config.training, pretrained=False)
-        return Trainer(**engine_arguments([self.config], self.architecture, batching) | options)
+        pretrained = starts_from_prior(self.config, self.architecture)
+        batching = Batching(self.problem.training, self.config.training, pretrained)
+        steps_alone = {"validation_rows": None, "patience": None, "steps": 10_000, "devices": available_devices()}
+        return Trainer(**engine_arguments([self.config], self.architecture, batching) | steps_alone | options)

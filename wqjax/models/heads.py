@@ -25,6 +25,16 @@ def knots_around(point: Any) -> Any:
     return point + UNIT_KNOTS.reshape(-1, *[1] * point.ndim)
 
 
+def lead_features(inputs: Inputs) -> tuple[Float[Array, "lead 1 #batch"], Float[Array, "feature lead task batch"]]:
+    """The steps ahead, and what a `LeadHead` sees at each: codes of the lead, the cues and the squashed guides."""
+    guides = inputs.guides
+    leads = jnp.arange(1, guides.shape[1] + 1)[:, None] if inputs.leads is None else inputs.leads
+    leads = leads.astype(jnp.float32)[:, None]
+    codes = jnp.stack([jnp.exp(1 - leads), 2 * (leads - 1) / (leads + 4) - 0.6, jnp.log(leads) / 2 - 0.5])
+    cues = [] if inputs.cues is None else [inputs.cues]
+    return leads, jnp.concatenate([jnp.broadcast_to(codes, (LEAD_CODES, *guides.shape[1:])), *cues, squashed(guides)])
+
+
 class LeadHead(nnx.Module):
     """The median is a free term plus a weighted sum of guides: simple forecasts, such as a rolling median.
 
@@ -59,13 +69,7 @@ class LeadHead(nnx.Module):
     def __call__(
         self, features: Float[Array, "task batch width"], inputs: Inputs
     ) -> Float[Array, "knot lead task batch"]:
-        guides = inputs.guides
-        leads = jnp.arange(1, guides.shape[1] + 1)[:, None] if inputs.leads is None else inputs.leads
-        leads = leads.astype(jnp.float32)[:, None]
-        codes = jnp.stack([jnp.exp(1 - leads), 2 * (leads - 1) / (leads + 4) - 0.6, jnp.log(leads) / 2 - 0.5])
-        cues = [] if inputs.cues is None else [inputs.cues]
-        at_lead = jnp.concatenate([jnp.broadcast_to(codes, (LEAD_CODES, *guides.shape[1:])), *cues, squashed(guides)])
-
+        guides, (leads, at_lead) = inputs.guides, lead_features(inputs)
         from_tower = self.from_tower(features) + (self.own(features) if self.own is not None else 0)
         hidden, outputs = jnp.split(from_tower[:, None], [LEAD_WIDTH], axis=-1)
         hidden += task_matmul(at_lead.transpose(2, 1, 3, 0).astype(hidden.dtype), self.from_lead[...])
