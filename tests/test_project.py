@@ -38,7 +38,7 @@ def test_imports_point_one_way():
 def test_the_engine_knows_no_water_and_imports_no_model():
     sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "wqjax/engine").glob("*.py"))
     imported = set(re.findall(r"(?m)^\s*(?:from|import) wqjax\.(\w+)", sources))
-    assert imported == {"engine", "errors", "hardware", "hashing", "progress", "signatures"}
+    assert imported == {"engine", "errors", "hardware", "hashing", "progress", "signatures", "storage"}
 
 
 def test_models_know_nothing_of_tables_or_files():

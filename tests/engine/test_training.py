@@ -231,6 +231,17 @@ def test_checkpoints_refuse_another_training(killed, change, named):
     assert sorted(path.name for path in killed.glob("wqjax-*")) == ["wqjax-step-30", "wqjax-step-40"]
 
 
+def test_a_users_file_in_a_checkpoint_outlasts_it(killed, tmp_path):
+    folder = shutil.copytree(killed, tmp_path / "moved")
+    mine = [folder / f"wqjax-step-{step}/mine.txt" for step in (30, 60)]
+    for path in mine:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    fit(**SAVED, checkpoints=folder)
+    assert [list(path.parent.iterdir()) for path in mine] == [[path] for path in mine]
+    assert not (folder / "wqjax-step-40").exists()
+
+
 def test_shards_are_loaded_in_turn_and_resume_exactly(tmp_path):
     loaded = []
 

@@ -1,8 +1,6 @@
 """When training state is saved, which states are kept, and which one a training resumes from."""
 
 import logging
-import re
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,15 +14,13 @@ from wqjax.engine import format_1
 from wqjax.engine.fingerprints import digest
 from wqjax.engine.stack import Arrays, Structure
 from wqjax.errors import InputError
+from wqjax.storage.checkpoint_files import STEP_PREFIX, remove_step
 
 log = logging.getLogger("wqjax")
 
 SECONDS_BETWEEN_SAVES = 3.0
 MAX_SHARE_OF_TIME = 0.03
 KEPT = 2
-PREFIX = "wqjax-step-"
-# A whole checkpoint, or one that Orbax was still writing.
-OURS = re.compile(rf"{PREFIX}(\d+)(\.orbax-checkpoint-tmp.*)?")
 
 
 class Checkpoints:
@@ -46,25 +42,28 @@ class Checkpoints:
         return time.monotonic() >= self._next_save
 
     def save(self, step: int, state: Arrays) -> None:
-        started, path = time.monotonic(), self.folder / f"{PREFIX}{step}"
+        started, path = time.monotonic(), self.folder / f"{STEP_PREFIX}{step}"
+        remove_step(path)
+        if path.exists():  # Orbax would delete the user's files in it, so this state goes unsaved
+            return
         stored = {name: np.ascontiguousarray(array) for name, array in state.items() if array.size}
         try:
             with _orbax() as files:
                 files.write(path, stored, {"fingerprint": self.fingerprint, "digest": digest(stored)})
         except OSError:
-            shutil.rmtree(path, ignore_errors=True)
+            remove_step(path)
             raise
         self._whole = [path, *self._whole][:KEPT]
         for entry in self.folder.iterdir():
-            if OURS.fullmatch(entry.name) and entry not in self._whole:
-                shutil.rmtree(entry, ignore_errors=True)
+            if entry not in self._whole:
+                remove_step(entry)
         ended = time.monotonic()
         spacing = (ended - started) / MAX_SHARE_OF_TIME if self.least_seconds else 0
         self._next_save = ended + max(self.least_seconds, spacing)
 
     def restore(self, like: Arrays, structure: Structure) -> Arrays | None:
         """The newest state that is whole, with the names of `like`. One from another training is refused."""
-        for path in self._saved(PREFIX):
+        for path in self._saved(STEP_PREFIX):
             stored, facts = _read(path)
             if digest(stored) == facts.get("digest"):
                 self._require_ours(facts["fingerprint"])
@@ -86,7 +85,7 @@ class Checkpoints:
         if changed:
             raise InputError(
                 f"{self.folder} holds checkpoints of a training with other {', '.join(changed)}. "
-                f"Choose another folder, or delete its {PREFIX}* folders to start again."
+                f"Choose another folder, or delete its {STEP_PREFIX}* folders to start again."
             )
 
 
