@@ -74,6 +74,14 @@ def test_chances_on_a_series_with_few_values_come_true(kind, tmp_path):
     pd.testing.assert_frame_equal(wqjax.load(tmp_path).predict(), forecaster.predict(weekly(values)))
 
 
+def test_non_detects_do_not_narrow_the_intervals():
+    levels = 1.0 + np.random.default_rng(2).normal(0, 0.2, (30, len(WEEKS)))
+    values = np.where(levels < 0.9, "<0.9", levels.round(3).astype(str))
+    forecasts = wqjax.backtest(weekly(values), model="climatology", horizon=1, limits="x<=0.95").forecasts
+    assert (forecasts["q0.1"] == 0.9).mean() > 0.8
+    assert forecasts["p_breach"].mean() == pytest.approx(stats.norm.sf(0.95, 1, 0.2), abs=0.06)
+
+
 def test_a_spill_in_a_series_of_zeros_is_not_talked_down():
     values, _ = piled("zeros")
     values[0, -5:] = [900, 950, 870, 910, 890]

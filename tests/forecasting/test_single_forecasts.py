@@ -13,6 +13,7 @@ from wqjax.data.grid import WEEK
 from wqjax.data.habits import simulate_habits
 from wqjax.forecasting.calibration import tracking
 from wqjax.forecasting.calibration.envelope import within_envelope
+from wqjax.forecasting.calibration.shifts import at_shifted_level
 from wqjax.models import KNOTS
 
 BRIEF = {"members": 2, "steps": 50}
@@ -103,3 +104,13 @@ def test_the_envelope_holds_a_settled_series_and_lets_a_rising_one_rise():
     held = within_envelope(knots, np.c_[settled, rising], np.array([99, 99]), np.arange(2), Variable("x"), 52)
     assert held[0, :, 1:6].min() > 26 and held[0, :, 1:6].max() < 34 and (np.diff(held) > 0).all()
     np.testing.assert_array_equal(held[1], knots[1])
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_jump_that_has_lasted_holds_the_median_and_a_fading_pulse_does_not(side):
+    values = np.tile(np.sin(np.arange(100.0))[:, None], 3)
+    values[94:, 0], values[94:, 1], values[98:, 2] = 10, 10 * 0.8 ** np.arange(6), 10
+    knots = np.tile(9 - np.arange(8.0)[:, None] + side * np.linspace(-3, 3, 7), (3, 1, 1))
+    held = side * at_shifted_level(side * knots, side * values, np.full(3, 99), np.arange(3), 52)
+    assert held[0, :, 3].tolist() == [10] * 6 + [9, 8] and (side * np.diff(held) > 0).all()
+    np.testing.assert_array_equal(held[1:], knots[1:])

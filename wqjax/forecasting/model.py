@@ -23,6 +23,7 @@ from wqjax.features.windows import Examples
 from wqjax.forecasting.calibration import tracking
 from wqjax.forecasting.calibration.conformal import Calibration
 from wqjax.forecasting.calibration.envelope import within_envelope
+from wqjax.forecasting.calibration.shifts import at_shifted_level
 from wqjax.forecasting.config import ForecastConfig
 from wqjax.forecasting.encoding import Dataset, Encoder, panel_for
 from wqjax.forecasting.prediction import Prediction
@@ -119,13 +120,12 @@ class Model:
     def as_prediction(
         self, dataset: Dataset, time: np.ndarray, station: np.ndarray, reporting: np.ndarray, knots: np.ndarray
     ) -> Prediction:
-        panel, targets = dataset.panel, dataset.targets
+        panel, targets, steps_a_year = dataset.panel, dataset.targets, YEAR / dataset.panel.grid.seconds
         if self.calibration.trained_until is not None and len(time):
             for task, variable in enumerate(targets):
                 values = np.where(np.isnan(dataset.timeline.series[..., task]), np.nan, panel.values[..., task])
-                knots[:, task] = within_envelope(
-                    knots[:, task], values, time, station, variable, YEAR / panel.grid.seconds
-                )
+                shifted = at_shifted_level(knots[:, task], values, time, station, steps_a_year)
+                knots[:, task] = within_envelope(shifted, values, time, station, variable, steps_a_year)
         recent = Readings.at(panel, time[:, None] - np.arange(LOOK_BACK), station, len(targets))
         doubts, origin = doubts_at(panel, time, station, len(targets)), dataset.first_index + time
         return Prediction(panel.grid, panel.stations, targets, origin, station, reporting, knots, recent, doubts)

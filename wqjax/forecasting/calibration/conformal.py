@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from wqjax.features import gappy
+from wqjax.forecasting.calibration.bounds import past_bounds
 from wqjax.models.heads import KNOTS, MEDIAN
 from wqjax.models.losses import miss
 
@@ -83,9 +84,8 @@ def _stretch(errors: np.ndarray, censored: np.ndarray, offsets: np.ndarray, lear
         tail = float(min(level, 1 - level))
         # The finite-sample margin of conformal prediction, counting origins that share no target.
         tail = max(tail - 0.3 * leads / rows, 0.75 * tail)
-        # A `<` value says nothing of how far down the truth lies, nor a `>` value how far up.
         hidden = censored == np.sign(knot - MEDIAN)
-        scores = np.where(hidden, np.nan, errors / offsets[..., knot]).transpose(1, 2, 0)
+        scores = past_bounds(errors / offsets[..., knot], hidden, tail).transpose(1, 2, 0)
         log_factor = np.zeros(())
         for depth, shape in enumerate([(1, 1, -1), (tasks, 1, -1), (tasks, leads, rows)]):
             pooled = scores.reshape(shape)

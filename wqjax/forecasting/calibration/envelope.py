@@ -23,12 +23,12 @@ def within_envelope(
     steps_a_year: float,
 ) -> Float[np.ndarray, "example lead knot"]:
     """One variable's knots and values, in its own unit."""
-    span, earlier = max(FEWEST_STEPS, int(YEARS * steps_a_year)), (time - max(2 * knots.shape[1], 6)).clip(0)
+    span, earlier = span_of(steps_a_year), (time - max(2 * knots.shape[1], 6)).clip(0)
     values = values[: time.max() + 1]
     counts = np.cumsum(~np.isnan(values), axis=0, dtype=np.int32)
     readings = counts[time, station] - np.where(time >= span, counts[time - np.minimum(span, time), station], 0)
     (high, old_high), (low, old_low) = (
-        sign * _running_maximum(sign * values, span)[[time, earlier], station] for sign in (1, -1)
+        sign * running_maximum(sign * values, span)[[time, earlier], station] for sign in (1, -1)
     )
     share = MARGIN * (1 + 30 / readings.clip(1))
 
@@ -49,7 +49,11 @@ def within_envelope(
     return np.minimum(np.maximum(knots, floor[:, None]), ceiling[:, None]).astype(np.float32)
 
 
-def _running_maximum(values: Float[np.ndarray, "time station"], span: int) -> Float[np.ndarray, "time station"]:
+def span_of(steps_a_year: float) -> int:
+    return max(FEWEST_STEPS, int(YEARS * steps_a_year))
+
+
+def running_maximum(values: Float[np.ndarray, "time station"], span: int) -> Float[np.ndarray, "time station"]:
     """Of the `span` steps up to each; minus infinity where they are all gaps."""
     filled, size = np.where(np.isnan(values), -np.inf, values), min(span, len(values))
     return np.asarray(maximum_filter1d(filled, size, axis=0, mode="constant", cval=-np.inf, origin=(size - 1) // 2))

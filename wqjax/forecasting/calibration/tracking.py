@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Int
 
+from wqjax.forecasting.calibration.bounds import past_bounds
 from wqjax.models.heads import KNOTS, MEDIAN
 
 # In reviewed origins: how fast an error fades, and after how many it is dropped.
@@ -42,9 +43,9 @@ def width_factors(
     every, (steps, review) = spacing(leads), np.unique(reviewed, return_inverse=True)
     errors = (changes - knots[..., MEDIAN])[..., None]
     ratios = errors / (knots[..., SIDES] - knots[..., MEDIAN, None] + np.array([-1e-12, 1e-12]))
-    # A `<` value says nothing of how far down the truth lies, nor a `>` value how far up.
-    known = ~np.isnan(ratios) & (censored[..., None] != np.array([-1, 1]))
     ratios = np.where(errors * censored[..., None] < 0, 0, ratios)
+    ratios = past_bounds(ratios, censored[..., None] == np.array([-1, 1]), TAIL)
+    known = ~np.isnan(ratios)
 
     row, task, lead, side = np.nonzero(known)
     counts = np.zeros((len(steps), leads, tasks, 2, len(FACTORS) + 1), np.float32)
