@@ -89,6 +89,6 @@ def test_zhakous_faults_are_found(shared):
     table = wqjax.read(shared / "data/zhakou-2020.csv")
     found = build_panel(table, infer_grid(table)).suspects.merge(table[["variable", "indicator"]].drop_duplicates())
     flat = found[found["reason"].str.contains("stuck")].groupby(["indicator", "value"], observed=True).size()
-    assert flat.index.tolist() == [("TN", 0.16), ("TP", 0)] and flat.min() > 45
+    assert flat[flat > 1].index.tolist() == [("TN", 0.16), ("TP", 0)] and flat[flat > 1].min() > 45
     assert (found.query("indicator == 'conductivity'")["value"] < 10).sum() == 8
     assert found.query("value == 70765")["treatment"].item() == "not trained on"

@@ -78,3 +78,5 @@ def test_a_stuck_input_leaves_the_index_unknown(doe_rivers):
     stuck = doe_rivers.assign(**{"DO (%)": doe_rivers["DO (%)"].mask(doe_rivers.index >= 580, 71.37)})
     risks = wqjax.forecast(stuck, NAIVE, limits="WQI>=5").risks.set_index("station")
     assert risks.loc["09", "status"] == "unknown" and "stuck" in risks.loc["09", "reason"]
+    forecasts = wqjax.backtest(stuck, NAIVE, limits="WQI>=5").forecasts.query("variable == 'DOE index'")
+    assert set(forecasts["station"][forecasts["p_breach"].isna()]) == {"09"}

@@ -36,6 +36,14 @@ def statuses(results):
         ("DO", 8, "DO>=5", [-0.02, -0.05], "at risk", ""),
         ("DO", 8, "DO>=5", [-3], "unknown", "physical range"),
         ("DO", 8, "DO>=5", [8.31] * 20, "unknown", "stuck"),
+        ("DO", 8, "DO>=5", [8.31, 8.32, 8.32] * 5, "unknown", "stuck"),
+        ("DO", 8, "DO>=5", [8.31] * 20 + [8.3], "unknown", "stuck"),
+        ("DO", 8, "DO>=5", [6, 4, 2, 1] + [0] * 20, "at risk", ""),
+        ("DO", 4, "DO>=5", [44, 47, 45], "unknown", "extreme"),
+        ("temperature", 9, "temperature<=25", [*np.arange(8.5, 0, -0.5), *[0] * 15], "clear", ""),
+        ("NH3-N", 0.3, "NH3-N<=1", [">0.35"], "unknown", "bounds"),
+        ("NH3-N", 0.3, "NH3-N<=1", ["<10"] * 4, "unknown", "bounds"),
+        ("NH3-N", 0.3, "NH3-N<=1", ["<0.3"] * 20 + [0.3], "clear", ""),
         ("DO", 8, "DO>=5", [0] * 20, "unknown", "stuck"),
         ("DO", 8, "DO>=5", [-9999], "clear", ""),
         ("DO", 8, "DO>=5", [-9999] * 9, "unknown", "since 2023-05-08"),
@@ -71,7 +79,7 @@ def test_the_terminal_the_table_and_the_report_agree(cli, tmp_path):
     risks = pd.read_csv(run / "risks.csv").set_index("station")
     assert risks["status"].to_dict() == {"low": "at risk", "other": "unknown", "stuck": "unknown", "fine": "clear"}
     for text in (output, (run / "report.html").read_text(encoding="utf-8")):
-        assert "1 of 4 stations (low). Unknown, so not clear: 2 of 4 stations (other, stuck). Clear" in text
+        assert "1 of 4 stations (low). Unknown, so not clear: 2 of 4 stations (stuck, other). Clear" in text
         assert all(reason in text for reason in risks["reason"][["other", "stuck"]])
 
 
@@ -140,6 +148,8 @@ def test_predict_in_another_unit(run, network):
     micrograms = network.assign(**{"NH3-N": 1_000 * network["NH3-N"]}).rename(columns={"NH3-N": "NH3-N (ug/L)"})
     assert ammonia_statuses(run, micrograms) == ["at risk", "clear", "clear"]
     assert ammonia_statuses(run, network.assign(**{"NH3-N": network["NH3-N"] / 1_000})) == ["unknown"] * 3
+    one_station = network.query("station == 'A'")
+    assert ammonia_statuses(run, one_station.assign(**{"NH3-N": one_station["NH3-N"] / 10_000})) == ["unknown"]
 
 
 @pytest.mark.parametrize("days", [35, 365, 70_000])

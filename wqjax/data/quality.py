@@ -25,7 +25,7 @@ REASONS = {
     CODE: "missing-value code",
     IMPOSSIBLE: "outside the physical range",
     FLAT: "flat line, as from a stuck sensor",
-    UNIT_JUMP: "about 1,000 times off the earlier level, which may be a change of unit",
+    UNIT_JUMP: "about 1,000 times off the earlier level, from a real event or a change of unit",
     DROPOUT: "sudden drop towards zero",
     SPIKE: "sudden jump, not yet confirmed by another reading",
     EXTREME: "extreme, but confirmed by the reading before",
@@ -40,12 +40,16 @@ HABIT_READINGS, FEWEST_EARLIER = 40, 8
 SPIKE_SPREADS, DROPOUT_RATIO, EXTREME_RATIO = 2.5, 8, 1_000
 UNIT_RATIO, UNIT_TOLERANCE, LONGEST_EPISODE = 1_000, 2.5, 10_000
 SHORTEST_FLAT, FLAT_CHANCE = 6, 1e-6
+SHORTEST_FLICKER, LARGER_CHANGES = 12, 0.8
 # These never hold still for long, so a flat line counts even where it is all that the series has shown.
 ALWAYS_MOVING = ("DO", "DO-sat", "temperature", "conductivity")
+# Water that freezes, dries up or loses its oxygen comes down to zero by degrees, and then does hold still.
+RESTING_AT_ZERO, NEARLY_AT_REST = ("temperature", "flow", "DO", "DO-sat"), 0.2
 BLOCK_READINGS = 500_000
 
 Values = Float[np.ndarray, " reading"]
 Flags = UInt8[np.ndarray, " reading"]
+Runs = Int[np.ndarray, " run"]
 
 
 def screened(values: Values, variable: Variable) -> tuple[Values, Flags]:
@@ -83,8 +87,8 @@ def checked(
         readings, signs = sound[rows], censored[rows]
         # A non-detect, or a negative reading that stands for zero, says only that the value is low.
         measured = (signs >= 0) & (readings == values[rows])
-        found = _jumps(readings, measured, first, end, _plausible(variable))
-        found[_flat_lines(readings, first, variable) & measured & (signs == 0)] |= FLAT
+        found = _jumps(readings, measured, first, end, variable)
+        found[_flat_lines(readings, measured & (signs == 0), first, variable)] |= FLAT
         flags[rows] = found
     sound[flags & DROPPED > 0] = np.nan
     return sound, flags
@@ -107,11 +111,30 @@ def treatments(flags: Flags) -> np.ndarray:
     return np.select(list(cases.values()), list(cases), "kept")
 
 
-def _flat_lines(values: Values, first: Int[np.ndarray, " reading"], variable: Variable) -> Bool[np.ndarray, " reading"]:
-    """Equal readings, from where the run is too long for a series that repeats itself as often as this one did."""
-    index = np.arange(len(values))
-    starts = np.flatnonzero((np.diff(values, prepend=np.nan) != 0) | (index == first))
+def _flat_lines(
+    values: Values, exact: Bool[np.ndarray, " reading"], first: Int[np.ndarray, " reading"], variable: Variable
+) -> Bool[np.ndarray, " reading"]:
+    """Readings that hold still, from where that has lasted too long for their series' habits. Bounds end a run."""
+    index, held = np.arange(len(values)), np.where(exact, values, np.nan)
+    starts = np.flatnonzero((np.diff(held, prepend=np.nan) != 0) | (index == first))
     lengths = np.diff(starts, append=len(values))
+    flat_from = np.minimum(
+        _too_long_equal(values, starts, lengths, first, variable),
+        _too_long_flickering(values, held[starts], starts, lengths, first),
+    )
+    if variable.indicator in RESTING_AT_ZERO:
+        runs = np.flatnonzero(flat_from < starts + lengths)
+        earlier = np.abs(_earlier(values, starts[runs], first))
+        size = np.fmax.reduce(earlier, axis=1)
+        settled = (np.abs(values[starts[runs]]) <= size / 50) & (earlier[:, -1] <= size * NEARLY_AT_REST)
+        flat_from[runs[settled]] = np.inf
+    return np.asarray(index >= np.repeat(flat_from, lengths))
+
+
+def _too_long_equal(
+    values: Values, starts: Runs, lengths: Runs, first: Int[np.ndarray, " reading"], variable: Variable
+) -> Float[np.ndarray, " run"]:
+    """For each run of equal readings, the reading from which it is a flat line."""
     known_habit = starts - first[starts] >= (0 if variable.indicator in ALWAYS_MOVING else FEWEST_EARLIER // 2)
     judged = np.flatnonzero((lengths >= SHORTEST_FLAT) & known_habit)
     changes = np.abs(np.diff(_earlier(values, starts[judged], first)))
@@ -120,7 +143,24 @@ def _flat_lines(values: Values, first: Int[np.ndarray, " reading"], variable: Va
     share = (repeats / 2 + 1) / (np.isfinite(changes).sum(axis=1) + 2)
     flat_from = np.full(len(starts), np.inf)
     flat_from[judged] = starts[judged] + np.maximum(SHORTEST_FLAT - 1, np.log(FLAT_CHANCE) / np.log(share))
-    return np.asarray(index >= np.repeat(flat_from, lengths))
+    return flat_from
+
+
+def _too_long_flickering(
+    values: Values, levels: Float[np.ndarray, " run"], starts: Runs, lengths: Runs, first: Int[np.ndarray, " reading"]
+) -> Float[np.ndarray, " run"]:
+    """The same for runs that take turns at two levels, which lie closer than most of the series' earlier changes."""
+    runs = np.arange(len(starts))
+    goes_back = (levels == np.roll(levels, 2)) & (runs >= 2) & (first[starts] == np.roll(first[starts], 2))
+    began = starts[(np.maximum.accumulate(runs * ~goes_back) - 1).clip(0)]
+    gap = np.abs(np.diff(levels, prepend=np.nan))
+    judged = np.flatnonzero((starts + lengths - began >= SHORTEST_FLICKER) & (began - first[starts] >= FEWEST_EARLIER))
+    changes = np.abs(np.diff(_earlier(values, began[judged], first)))
+    larger = (changes > 1.5 * gap[judged, None]).sum(axis=1)
+    flickering = judged[larger >= LARGER_CHANGES * np.isfinite(changes).sum(axis=1)]
+    flat_from = np.full(len(starts), np.inf)
+    flat_from[flickering] = began[flickering] + SHORTEST_FLICKER - 1
+    return flat_from
 
 
 def _jumps(
@@ -128,10 +168,10 @@ def _jumps(
     measured: Bool[np.ndarray, " reading"],
     first: Int[np.ndarray, " reading"],
     end: Int[np.ndarray, " reading"],
-    plausible: float,
+    variable: Variable,
 ) -> Flags:
     """Readings that leap out of their series' recent range, and those that then stay out."""
-    flags, previous = np.zeros(len(values), np.uint8), np.roll(values, 1)
+    flags, previous, plausible = np.zeros(len(values), np.uint8), np.roll(values, 1), _plausible(variable)
     position, change = np.arange(len(values)) - first, np.abs(values - previous)
     # A short past is no guide, so only the unbelievable counts there.
     early = np.flatnonzero((position < FEWEST_EARLIER) & (values > 10 * plausible) & measured)
@@ -155,6 +195,8 @@ def _jumps(
     down = (value < low - margin) & (change[rows] > margin)
     dropout = (value >= 0) & (value < low / DROPOUT_RATIO)
     dropout &= down | (np.where(value == 0, resolution, value) < near_zero)
+    if variable.indicator in RESTING_AT_ZERO:
+        dropout &= before > high * NEARLY_AT_REST
     confirmed = np.where(up, before > ceiling, (before < low - margin) | (dropout & (before < near_zero)))
     flags[rows[(up | down | dropout) & ~confirmed]] |= SPIKE
 

@@ -77,6 +77,10 @@ class Forecaster:
         trained = {latest.stations[each] for _, latest in self._fitted for each in latest.station}
         # If this is the network that was trained on, a station that has dropped out of it needs a verdict too.
         same_network = 2 * len(trained & stations) > len(trained)
+        familiar = 2 * len(trained & stations) > min(len(trained), len(stations))
+        if familiar and not same_network:
+            absent = counted(len(trained - stations), "station")
+            log.warning("The data lacks %s of the model's %d, and nothing is said of them.", absent, len(trained))
         table, present, misdated = set_aside_misdated(table, targets)
         parts = []
         for model, rows in zip(models, split_for(table, [each.encoder for each in models]), strict=True):
@@ -89,7 +93,7 @@ class Forecaster:
                     "The data covers only %s, and a model keeps no history. Add the earlier files.",
                     counted(steps, "step"),
                 )
-            parts.append(Part(phased, with_unit_doubts(dataset) if same_network else dataset))
+            parts.append(Part(phased, with_unit_doubts(dataset) if familiar else dataset))
         stations |= trained if same_network else set()
         return Outlook(models[0].config, parts, targets, sorted(stations), present, misdated)
 

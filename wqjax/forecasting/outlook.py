@@ -22,7 +22,6 @@ from wqjax.forecasting.results import Results
 from wqjax.forecasting.warning.chances import chance_columns
 from wqjax.forecasting.warning.classes import likely_classes
 from wqjax.forecasting.warning.doubts import MISDATED, doubts_at
-from wqjax.forecasting.warning.index import with_doubts_of_inputs
 from wqjax.forecasting.warning.limits import Limit, absent_stations, limit_table, limits_for, names_a_class
 from wqjax.forecasting.warning.verdict import risk_table
 from wqjax.text import counted, some_of, time_text
@@ -98,9 +97,8 @@ class Outlook:
         believed = panel.mask & ~quality.unconfirmed_extremes(panel.flags)
         running = believed[..., :tasks] & (lag < LOOK_BACK * max(panel.grid.seconds, DAY))
         prediction = model.predict(replace(dataset, present=running), np.array([last]))
-        series = np.full(len(prediction.station), last), prediction.station
         lag += max(0, ((self.now or self.present) - self.present).total_seconds())
-        doubts = with_doubts_of_inputs(doubts_at(panel, *series, tasks, lag), panel, *series)
+        doubts = doubts_at(panel, np.full(len(prediction.station), last), prediction.station, tasks, lag)
         doubts[np.isin(np.array(panel.stations)[prediction.station], self.misdated)] |= MISDATED
         return replace(prediction, doubts=doubts)
 

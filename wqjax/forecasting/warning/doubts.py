@@ -7,6 +7,8 @@ from wqjax.data import Panel, quality
 from wqjax.data.grid import DAY
 from wqjax.features import gappy
 from wqjax.features.summaries import LOOK_BACK
+from wqjax.forecasting.warning.index import INDEX
+from wqjax.indices import doe
 
 # A series' doubts are a sum of these and of the `quality` flags.
 SILENT, MISDATED = 1 << 7, 1 << 8
@@ -21,13 +23,26 @@ def doubts_at(
     panel: Panel, time: Int[np.ndarray, " example"], station: Int[np.ndarray, " example"], tasks: int, lag: float = 0
 ) -> UInt16[np.ndarray, "example task"]:
     """`lag` is how many seconds before the present the origins lie."""
+    names = [each.name for each in panel.variables[:tasks]]
+    if INDEX not in names:
+        return _own_doubts(panel, time, station, tasks, lag)
+    # The index is no sounder than what it is worked out from, though a stuck sensor does not hold it still.
+    doubts = _own_doubts(panel, time, station, len(panel.variables), lag)
+    inputs = doubts[:, [each.indicator in (*doe.INPUTS, "DO") for each in panel.variables]]
+    doubts[:, names.index(INDEX)] |= np.bitwise_or.reduce(inputs * (inputs & SILENT == 0), axis=1)
+    return doubts[:, :tasks]
+
+
+def _own_doubts(
+    panel: Panel, time: Int[np.ndarray, " example"], station: Int[np.ndarray, " example"], tasks: int, lag: float
+) -> UInt16[np.ndarray, "example task"]:
     ages = np.arange(2 * LOOK_BACK)[:, None]
     cells = np.s_[(time - ages).clip(0), station, :tasks]
     measured, flags = ~np.isnan(panel.values[cells]) & (time >= ages)[..., None], panel.flags[cells]
-    # A plain no-data code is only a gap, and a confirmed extreme is real.
+    # A plain no-data code is only a gap.
     latest = (measured | (flags > quality.CODE)).argmax(axis=0, keepdims=True)
     flagged = np.take_along_axis(flags, latest, axis=0)[0].astype(np.uint16)
-    flagged = np.where(flagged == quality.CODE, 0, flagged & ~np.uint16(quality.EXTREME))
+    flagged = np.where(flagged == quality.CODE, 0, flagged)
 
     newer = gappy.latest_step(measured)[:-1]
     gaps = np.where(measured[1:] & (newer >= 0), ages[1:, None] - newer, SLOWEST_RHYTHM)

@@ -4,14 +4,11 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-import numpy as np
 import pandas as pd
-from jaxtyping import UInt16
 
-from wqjax.data import Observations, Panel, Variable
+from wqjax.data import Observations, Variable
 from wqjax.data.vocabulary import folded
 from wqjax.errors import InputError
-from wqjax.forecasting.warning.doubts import SILENT, doubts_at
 from wqjax.indices import doe
 from wqjax.indices.objectives import Objective
 from wqjax.indices.samples import Samples
@@ -49,15 +46,3 @@ def with_trained_index(observations: Observations, trained: Sequence[Variable]) 
         with suppress(InputError):
             return with_index(observations)
     return observations.table
-
-
-def with_doubts_of_inputs(
-    doubts: UInt16[np.ndarray, "example task"], panel: Panel, time: np.ndarray, station: np.ndarray
-) -> UInt16[np.ndarray, "example task"]:
-    """The index is no sounder than what it is worked out from, though a stuck sensor does not hold it still."""
-    names = [each.name for each in panel.variables[: doubts.shape[1]]]
-    if INDEX in names:
-        inputs = [each.indicator in (*doe.INPUTS, "DO") for each in panel.variables]
-        theirs = doubts_at(panel, time, station, len(inputs))[:, inputs]
-        doubts[:, names.index(INDEX)] |= np.bitwise_or.reduce(theirs * (theirs & SILENT == 0), axis=1)
-    return doubts

@@ -67,15 +67,18 @@ class Readings(NamedTuple):
         return np.asarray(((self.censored == side) | np.isnan(self.values)).all(axis=-1))
 
     def hide(self, limit: Float[np.ndarray, " series"]) -> Bool[np.ndarray, " series"]:
-        """Whether most are bounds that leave the truth on either side of `limit`, as `<1` does for 0.05."""
-        open_ended = ((limit[:, None] - self.values) * self.censored > 0) & ~self._at(limit)
-        return np.asarray(2 * open_ended.sum(axis=-1) > (~np.isnan(self.values)).sum(axis=-1))
+        """Whether the newest, or most, are bounds that leave the truth on either side of `limit`: `<1` and 0.05."""
+        most = 2 * self._leave_open(limit).sum(axis=-1) > (~np.isnan(self.values)).sum(axis=-1)
+        return np.asarray(most | self.latest()._leave_open(limit)[:, 0])
 
     def margin(self, limit: Float[np.ndarray, " series"]) -> Float[np.ndarray, " series"]:
         """Readings that sit on a limit meet it. Where some do, a breach needs half their resolution more."""
         margins, tied = np.zeros(len(self.values)), self._at(limit).any(axis=-1)
         margins[tied] = _resolution(self.values[tied]) / 2
         return margins
+
+    def _leave_open(self, limit: Float[np.ndarray, " series"]) -> Bool[np.ndarray, "series step"]:
+        return np.asarray(((limit[:, None] - self.values) * self.censored > 0) & ~self._at(limit))
 
     def _at(self, limit: Float[np.ndarray, " series"]) -> Bool[np.ndarray, "series step"]:
         return np.isclose(self.values, limit[:, None], rtol=FLOAT32_ERROR, atol=0)

@@ -41,7 +41,9 @@ def risk_table(
         return pd.DataFrame()
     table = pd.concat([verdicts(predictions, limit, stations, coverage) for limit in limits], ignore_index=True)
     at_risk_tier = table["tier"] * (table["status"] == AT_RISK)
-    order = np.lexsort([-table["p_breach"], -table["p_any_breach"], -at_risk_tier, table["status"].map(STATUSES.index)])
+    # Among the unknown, a series that has gone wrong comes before one that is not measured at all.
+    evidence = [table["latest"].isna(), -table["p_breach"], -table["p_any_breach"]]
+    order = np.lexsort([*evidence, -at_risk_tier, table["status"].map(STATUSES.index)])
     return table.iloc[order].reset_index(drop=True)
 
 
@@ -61,24 +63,23 @@ def verdicts(
     status = np.select([at_risk, chance < CLOSE_CALL], [AT_RISK, CLEAR], UNKNOWN)
 
     latest = table["latest"].map("{:g}".format).astype("str")
+    breaks = "its latest reading, " + latest + ", breaks the limit"
     reasons: list[tuple[Any, Any]] = [
         (doubts & MISDATED > 0, "its latest readings are dated long after all others"),
         (last.isna(), "the data has no usable reading of it" + " at this station" * bool(len(readings))),
         (doubts & SILENT > 0, "no usable reading since " + last.map(time_text).astype("str")),
         (doubts & quality.DROPPED > 0, "its latest reading was dropped: " + quality.reasons(doubts)),
+        (at_risk & breaking & (doubts > 0), breaks + ", and needs checking: " + quality.reasons(doubts)),
         (doubts > 0, "its latest reading, " + latest + ", is doubtful: " + quality.reasons(doubts)),
-        (chance.isna() & ~breaking, "its readings are mostly < or > bounds that do not settle the limit"),
+        (chance.isna() & ~breaking, "its latest reading, or most recent ones, are < or > bounds that leave it open"),
         (~at_risk & (chance >= CLOSE_CALL), TOO_CLOSE),
+        (breaking & ~(chance >= ALARM), breaks),
     ]
-    doubt = pd.Series("", table.index, "str").case_when(reasons)
-    breach = pd.Series("", table.index, "str").case_when(
-        [
-            (breaking & (doubt != ""), "; when last read, it broke the limit"),
-            (breaking & ~(chance >= ALARM), "its latest reading, " + latest + ", breaks the limit"),
-        ]
-    )
+    reason = pd.Series("", table.index, "str").case_when(reasons)
+    earlier_breach = breaking & (doubts & (BLINDING | quality.DROPPED) > 0)
+    reason = reason.mask(earlier_breach, reason + "; when last read, it broke the limit")
     evidence = table.assign(in_breach=breaking)[list(SHOWN)]
-    return own.assign(status=status, reason=doubt + breach).join(evidence).reset_index()
+    return own.assign(status=status, reason=reason).join(evidence).reset_index()
 
 
 def headline(risks: pd.DataFrame, most_names: int = MOST_NAMES) -> str:
