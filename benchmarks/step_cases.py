@@ -37,7 +37,7 @@ AS_PUBLISHED = {
 }
 MULTI_TASK = {"inputs.window": 10, "network.width": 64, "training.batch": 5, "training.batch_of": "times"}
 SETTINGS: dict[str, dict[str, Any]] = {
-    "default": {"horizon": 8},
+    "default": {"horizon": 8, "training.steps": 500},
     "gated-hidden:mlp": MULTI_TASK | {"network.towers": {"pH": {"depth": 3}, "DO": {"depth": 3}}},
     **{f"gated-hidden:{tower}": MULTI_TASK for tower in ("lstm", "gru", "cnn", "attention")},
     "paper-lstm": {
@@ -83,5 +83,5 @@ class StepCase:
     def trainer(self, **options: Any) -> Trainer:
         pretrained = starts_from_prior(self.config, self.architecture)
         batching = Batching(self.problem.training, self.config.training, pretrained)
-        steps_alone = {"validation_rows": None, "patience": None, "steps": 10_000, "devices": available_devices()}
+        steps_alone = {"validation_rows": None, "patience": None, "devices": available_devices()}
         return Trainer(**engine_arguments([self.config], self.architecture, batching) | steps_alone | options)

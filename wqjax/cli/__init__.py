@@ -3,6 +3,7 @@
 Commands import the library inside their bodies, which keeps `--help` instant.
 """
 
+import gc
 import io
 import logging
 import sys
@@ -41,6 +42,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="wqjax")
 def main() -> None:
     """Forecasts, early warnings and water quality indices from monitoring files."""
+    gc.set_threshold(20_000)  # importing and tracing make many lasting objects, which it would scan over and over
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console's encoding may lack μ, or a station's name
     log = logging.getLogger("wqjax")

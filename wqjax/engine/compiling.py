@@ -11,7 +11,7 @@ import jax
 import platformdirs
 from jax.experimental.compilation_cache import compilation_cache
 
-from wqjax.engine.devices import Layout
+from wqjax.engine.devices import Layout, Workload
 
 log = logging.getLogger("wqjax")
 
@@ -23,10 +23,15 @@ class Program:
     """A function that is compiled for the devices of `layout`, once for each shape of its arguments."""
 
     def __init__(
-        self, name: str, function: Callable[..., Any], layout: Layout, donate: tuple[int, ...] = (), floats: int = 0
+        self,
+        name: str,
+        function: Callable[..., Any],
+        layout: Layout,
+        work: Workload,
+        donate: tuple[int, ...] = (),
     ) -> None:
         function.__name__ = self.name = name
-        self.jitted = jax.jit(function, donate_argnums=donate, compiler_options=layout.compiler_options(floats))
+        self.jitted = jax.jit(function, donate_argnums=donate, compiler_options=layout.compiler_options(work))
         self._compiled: dict[Hashable, Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:

@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import joblib
@@ -24,6 +24,10 @@ CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_copy_insertion_use_region_analysis": True,
 }
+# XLA's older code generator takes half as long, and its steps take about a sixth longer. JAX 0.11 has dropped it.
+CPU_QUICK_COMPILE = {"xla_cpu_use_fusion_emitters": False, "xla_llvm_disable_expensive_passes": True}
+# It is much slower on a sequence's layers, which have more outputs for a row than this.
+QUICK_COMPILE_FLOATS = 720
 GPU_SCHEDULING = "xla_gpu_command_buffer_scheduling_mode"
 # A layer with more outputs than this, over all members, fills a card by itself.
 CARD_FLOATS = 2**23
@@ -55,6 +59,14 @@ def core_devices() -> list[jax.Device]:
     return list(client.devices())
 
 
+class Workload(NamedTuple):
+    """What a program does for each member, as far as that decides how to compile it."""
+
+    rows: int = 1
+    floats_per_row: int = 1
+    long_running: bool = False
+
+
 @dataclass(frozen=True)
 class Layout:
     """A mesh of devices, member by batch. Members that do not fill it evenly are padded."""
@@ -77,15 +89,18 @@ class Layout:
     def members_per_device(self) -> int:
         return math.ceil(self.members / self.mesh.shape[MEMBER])
 
-    def compiler_options(self, floats: int) -> dict[str, Any]:
-        """For a program whose layers give about `floats` outputs for each member."""
+    def compiler_options(self, work: Workload) -> dict[str, Any]:
         if not on_cpu(self.mesh):
             # Small kernels run side by side. That doubles the memory, as they can no longer take turns in a buffer.
-            small = floats * self.members_per_device <= CARD_FLOATS and self.mesh.shape[BATCH] == 1
+            small = (
+                work.rows * work.floats_per_row * self.members_per_device <= CARD_FLOATS and self.mesh.shape[BATCH] == 1
+            )
             free = self.mesh.devices.flat[0].platform == "gpu" and GPU_SCHEDULING not in os.getenv("XLA_FLAGS", "")
             return {GPU_SCHEDULING: "CONCURRENT"} if small and free else {}
         # With a device on each core, splitting an operation over threads only makes them contend.
-        return CPU_OPTIONS | ({"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if self.mesh.size > 1 else {})
+        threads = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"} if self.mesh.size > 1 else {}
+        quick = not work.long_running and work.floats_per_row <= QUICK_COMPILE_FLOATS and jax.__version_info__ < (0, 11)
+        return CPU_OPTIONS | threads | (CPU_QUICK_COMPILE if quick else {})
 
     def rows_at_a_time(self, floats_per_row: int) -> int:
         """On a CPU, few enough that a layer's output stays in a core's cache. An accelerator wants many."""

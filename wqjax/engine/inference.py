@@ -14,7 +14,7 @@ from jaxtyping import Int
 
 from wqjax.engine.batches import Gather, take_rows
 from wqjax.engine.compiling import Program, remembered
-from wqjax.engine.devices import BATCH, MEMBER, Layout
+from wqjax.engine.devices import BATCH, MEMBER, Layout, Workload
 from wqjax.engine.options import row_count
 from wqjax.engine.placement import devices_for
 from wqjax.engine.stack import Arrays, Stack, Structure
@@ -88,4 +88,6 @@ def _program(structure: Structure, function: Any, gather: Gather, floats_per_row
         chex.assert_tree_shape_prefix(outputs, rows.shape, custom_message="The function must keep the row axis first.")
         return jax.tree.map(lambda output: output.reshape(own_rows, *output.shape[2:]), outputs)
 
-    return Program("apply", layout.over_members(member, out=PartitionSpec(MEMBER, BATCH)), layout)
+    return Program(
+        "apply", layout.over_members(member, out=PartitionSpec(MEMBER, BATCH)), layout, Workload(piece, floats_per_row)
+    )

@@ -16,7 +16,7 @@ from jaxtyping import Array, Float, Int, UInt32
 
 from wqjax.engine.batches import PADDING, Gather, shuffled
 from wqjax.engine.compiling import Program, remembered
-from wqjax.engine.devices import BATCH, Layout
+from wqjax.engine.devices import BATCH, Layout, Workload
 from wqjax.engine.stack import Arrays, Structure, arrays_of, is_key, key_as_integers
 from wqjax.errors import InputError
 from wqjax.hardware import on_cpu
@@ -133,11 +133,11 @@ def start_program(step: TrainStep, layout: Layout) -> Program:
         average = jax.tree.map(jnp.copy, weights.params) if step.averaging else None
         return TrainState(jnp.uint32(0), weights.params, average, weights.variables, optimizer)
 
-    return Program("start", layout.over_members(start), layout)
+    return Program("start", layout.over_members(start), layout, Workload())
 
 
 @remembered
-def round_program(step: TrainStep, layout: Layout, all_or_none: bool) -> Program:
+def round_program(step: TrainStep, layout: Layout, all_or_none: bool, long_running: bool) -> Program:
     """`((data, table of rows), state, member, steps) -> (state, mean loss)`.
 
     With `all_or_none`, `steps` are a whole round or 0. A GPU runs a loop of known length without asking the host.
@@ -170,7 +170,9 @@ def round_program(step: TrainStep, layout: Layout, all_or_none: bool) -> Program
         return jax.tree.map(pack, packed, state, is_leaf=is_vector), total / jnp.maximum(steps, 1)
 
     function = layout.over_members(train, whole_batch=step.floats_per_row is None)
-    return Program("train", function, layout, donate=(1,), floats=step.batch_rows * (step.floats_per_row or 1))
+    return Program(
+        "train", function, layout, Workload(step.batch_rows, step.floats_per_row or 1, long_running), donate=(1,)
+    )
 
 
 def _update(
@@ -268,4 +270,5 @@ def validation_program(step: TrainStep, layout: Layout) -> Program:
         loss = jax.lax.cond(skip, lambda: bar, mean) if on_cpu(layout.mesh) else jnp.where(skip, bar, mean())
         return jax.tree.map(functools.partial(jnp.where, loss < bar), weights, best), loss
 
-    return Program("validate", layout.over_members(validate), layout, donate=(1,))
+    work = Workload(step.batch_rows, step.floats_per_row or 1)
+    return Program("validate", layout.over_members(validate), layout, work, donate=(1,))

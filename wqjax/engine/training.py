@@ -13,7 +13,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 from jaxtyping import Bool, Float, Int
 
 from wqjax.engine.batches import Shards
-from wqjax.engine.devices import MEMBER, Layout, available_devices
+from wqjax.engine.devices import BATCH, MEMBER, Layout, available_devices
 from wqjax.engine.options import Options
 from wqjax.engine.placement import devices_for
 from wqjax.engine.programs import (
@@ -36,6 +36,8 @@ Modules = Callable[..., nnx.Module] | Sequence[nnx.Module] | Stack
 DIVERGED_LOSS_RATIO = 20.0
 # The gradients of the inputs and of the weights each cost as much as the loss.
 PASSES_PER_STEP = 3
+# A core takes about ten seconds over this many outputs of a layer, which repays a thorough compilation.
+LONG_RUNNING_FLOATS = 2**28
 
 
 @dataclass
@@ -109,7 +111,9 @@ class Trainer:
         if validation:
             self._validation = layout.replicate(validation.table), layout.spread(validation.line)
             self._validate = validation_program(self.step, layout)
-        self._rounds = {whole: round_program(self.step, layout, whole) for whole in (False, True)}
+        rows = self.steps.mean() * layout.members_per_device * self.batch_rows / layout.mesh.shape[BATCH]
+        long_running = bool(rows * (self.step.floats_per_row or np.inf) > LONG_RUNNING_FLOATS)
+        self._rounds = {whole: round_program(self.step, layout, whole, long_running) for whole in (False, True)}
         self._shard, self._on_devices = -1, None
         self._copies: dict[int, tuple[Any, jax.Array]] = {}
 
@@ -168,7 +172,7 @@ class Trainer:
         shared = jax.tree.map(lambda x: abstract(x.shape, x.dtype), (self._on_devices, self._train_table))
         own = self.state, self._members, self._members.line
         own = jax.tree.map(lambda x: abstract((members, *x.shape[1:]), x.dtype, MEMBER), own)
-        return round_program(self.step, layout, not on_cpu(layout.mesh)).jitted.trace(shared, *own)
+        return round_program(self.step, layout, not on_cpu(layout.mesh), True).jitted.trace(shared, *own)
 
     def snapshot(self) -> Arrays:
         """All of the state, by name. Every host must ask for it at once."""
