@@ -1,6 +1,7 @@
 """Every setting of a forecast. docs/settings.md says what each does."""
 
 import difflib
+import functools
 import math
 from collections.abc import Collection
 from contextlib import suppress
@@ -26,6 +27,8 @@ from wqjax.settings import Settings
 MAX_HORIZON, MAX_WINDOW, MAX_MEMBERS = 2_000, 10_000, 4_096
 USUAL_MEMBERS = 4
 USUAL_QUANTILES = (0.1, 0.5, 0.9)
+# A window's methods are part of what the engine remembers a program by, and only one object's methods are equal.
+_window = functools.cache(Window)
 
 
 def _as_list(given: Any) -> Any:
@@ -213,8 +216,8 @@ class ForecastConfig(Settings):
         if self.local:
             has_guides = among(LEVELS | PATHS, self.features)
             any_leads = self.network.head == "leads" and not plugins.is_plugin(self.model) and has_guides
-            return Window(self.inputs.window, leads=TRAINED_LEADS if any_leads else None)
-        return Window(self.inputs.window, squash=False, gaps="interpolate" if self.inputs.interpolate else "hold")
+            return _window(self.inputs.window, leads=TRAINED_LEADS if any_leads else None)
+        return _window(self.inputs.window, squash=False, gaps="interpolate" if self.inputs.interpolate else "hold")
 
     @property
     def learns_quantiles(self) -> bool:
