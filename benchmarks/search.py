@@ -1,9 +1,10 @@
 """What an adaptive search takes to reach the best validation loss of a grid, in training steps and in CPU time.
 
-    python benchmarks/search.py FILE horizon=3 test_from=1991-06-19
+    python benchmarks/search.py FILE [KEY=VALUE]...
 
 The grid is configs/sweep.yaml, with its own early stopping, and the search is configs/search.yaml. Neither refits or
-tests. Each is timed with its program already compiled, and the search up to the end of the wave that gets there.
+tests. Each is timed with its program already compiled, and the search up to the end of the wave that gets there,
+or to as many candidates as the grid has.
 """
 
 import argparse
@@ -20,7 +21,6 @@ from wqjax.experiments.shelf import Shelf
 from wqjax.settings import parse_assignments
 
 CONFIGS = Path(__file__).parents[1] / "configs"
-MOST_CANDIDATES = 32
 
 
 def timed(work, *arguments):
@@ -28,33 +28,32 @@ def timed(work, *arguments):
     return work(*arguments), time.process_time() - started
 
 
-def compare(file: Path, settings: dict, seed: int, warm: bool) -> dict[str, float]:
+def compare(file: Path, settings: dict, seed: int) -> dict[str, float]:
     def step_of(name: str):
         return Plan.of(ExperimentConfig.resolve(CONFIGS / name, settings, {"seed": seed}), file).rankings[""][0]
 
     grid, adaptive = step_of("sweep.yaml"), step_of("search.yaml")
     configs = list(map(grid.config_at, grid.points))
 
-    def whole_grid():
-        return search.train_candidates(grid.period.fold(configs[0]).problem, configs, lambda progress, losses: [])
+    def whole_grid(review):
+        return search.train_candidates(grid.period.fold(configs[0]).problem, configs, review)
 
-    def searched(candidates: int):
+    def searched(candidates: int, shelf: Shelf):
         entry = adaptive.contestant.entry.model_copy(update={"search_trials": candidates})
-        return search.best_point(Bench(Shelf(None)), adaptive.period, entry, adaptive.config_at, {})[1]
+        return search.best_point(Bench(shelf), adaptive.period, entry, adaptive.config_at, {})[1]
 
-    if not warm:
-        whole_grid()
-    curves, grid_seconds = timed(whole_grid)
-    best, grid_steps = curves["loss"].min(), curves.groupby("candidate")["step"].max().sum()
-    found = searched(MOST_CANDIDATES)
-    reached = found["validation_loss"] <= best
-    candidates = (reached.argmax() // search.WAVE + 1) * search.WAVE if reached.any() else MOST_CANDIDATES
-    found, seconds = timed(searched, candidates)
+    whole_grid(lambda progress, losses: list(losses))  # one round, to compile
+    curves, grid_seconds = timed(whole_grid, lambda progress, losses: [])
+    best, grid_steps, shelf = curves["loss"].min(), curves.groupby("candidate")["step"].max().sum(), Shelf(None)
+    for candidates in range(search.WAVE, len(configs) + 1, search.WAVE):
+        if searched(candidates, shelf)["validation_loss"].min() <= best:
+            break
+    found, seconds = timed(searched, candidates, Shelf(None))
     return {
         "seed": seed,
-        "grid_loss": best,
-        "search_loss": found["validation_loss"].min(),
-        "reached": reached.any(),
+        "grid_median": curves.groupby("candidate")["loss"].min().median(),
+        "grid_best": best,
+        "search_best": found["validation_loss"].min(),
         "candidates": candidates,
         "share_of_steps": found["steps"].sum() / grid_steps,
         "share_of_cpu_time": seconds / grid_seconds,
@@ -69,7 +68,7 @@ def main() -> None:
     parser.add_argument("--json", type=Path)
     arguments = parser.parse_args()
     settings = parse_assignments(arguments.settings)
-    report((compare(arguments.file, settings, seed, seed > 0) for seed in range(arguments.seeds)), arguments.json)
+    report((compare(arguments.file, settings, seed) for seed in range(arguments.seeds)), arguments.json)
 
 
 if __name__ == "__main__":

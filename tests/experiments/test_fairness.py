@@ -1,7 +1,10 @@
+import sys
+
 import pytest
 
 import wqjax
 from wqjax.experiments.config import ExperimentConfig
+from wqjax.experiments.period import Period
 from wqjax.experiments.plan import Plan
 
 
@@ -66,11 +69,20 @@ def test_each_horizon_has_a_ranking_of_its_own(rivers, tmp_path):
         wqjax.load(tmp_path)
 
 
-def test_editing_a_users_code_makes_another_trial(rivers, tmp_path, monkeypatch):
+def test_an_edit_to_a_users_code_is_not_taken_for_the_finished_run(rivers, tmp_path, monkeypatch, fitted):
     monkeypatch.chdir(tmp_path)
-    definitions = []
-    for name, power in (("first", 2), ("second", 4)):
-        (tmp_path / f"loss_{name}.py").write_text(f"def loss(a, b):\n    return (a - b) ** {power}\n")
-        step = plan(rivers, training={"loss": f"loss_{name}:loss"}).rankings[""][0]
-        definitions.append(step.period.define(step.config_at({}))["code"])
-    assert definitions[0] != definitions[1]
+    config = {"training": {"loss": "edited:loss"}, "models": ["gru", "climatology"]}
+
+    def train(power, **options):
+        (tmp_path / "edited.py").write_text(f"def loss(a, b):\n    return (a - b) ** {power}\n")
+        monkeypatch.delitem(sys.modules, "edited", raising=False)
+        wqjax.train(config, data=rivers, out="run", **options)
+
+    fit = Period.fit  # which is watched; the network need not train
+    monkeypatch.setattr(Period, "fit", lambda *given: [None] if given[1][0].is_network else fit(*given))
+    train(2)
+    with pytest.raises(wqjax.InputError, match=r"other settings \(code\)"):
+        train(4.0)
+    fitted.clear()
+    train(4.0, overwrite=True)
+    assert len(list(tmp_path.glob("run/trials/gru-*"))) == 2 and not fitted

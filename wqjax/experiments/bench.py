@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from wqjax.engine import cluster
+from wqjax.errors import InputError
 from wqjax.experiments.meter import Meter
 from wqjax.experiments.outcomes import FORECASTS, Answer, Arena, Outcome
 from wqjax.experiments.shelf import Shelf, digest, name_of
@@ -94,7 +95,12 @@ class Bench:
             return
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_afresh) as process:
             shelf = Shelf(self.shelf.folder, self.shelf.overwrite)
-            process.submit(_examine, shelf, arena, configs, checkpoints).result()
+            try:
+                process.submit(_examine, shelf, arena, configs, checkpoints).result()
+            except BrokenExecutor:
+                raise InputError(
+                    "A trial's process died, perhaps for lack of memory. The same command resumes."
+                ) from None
 
 
 def _examine(shelf: Shelf, arena: Arena, configs: list[Any], checkpoints: Path | None) -> None:

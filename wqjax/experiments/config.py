@@ -1,7 +1,9 @@
 """An experiment's settings, and their expansion into one contestant for each study and model."""
 
+import inspect
 import itertools
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -10,6 +12,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from wqjax.baselines import BASELINES
 from wqjax.errors import InputError
 from wqjax.experiments.peers import PEERS
+from wqjax.experiments.shelf import digest
+from wqjax.forecasting import plugins
 from wqjax.forecasting.config import Count, ForecastConfig, Names
 from wqjax.settings import Settings
 
@@ -169,6 +173,17 @@ def axes_of(grid: Mapping[str, Any]) -> dict[str, list[Any]]:
         if not (isinstance(values, list) and values):
             raise InputError(f"grid: {key} needs a list of values, such as [0.001, 0.003].")
     return axes
+
+
+def code_digests(settings: Layer) -> list[str]:
+    """Of the source of each class or function of the user's that is named, so that editing it makes a new trial."""
+    named = (value for key, value in _leaves(settings) if key.rpartition(".")[2] in plugins.KEYS)
+    names = itertools.chain.from_iterable(each if isinstance(each, list) else [each] for each in named)
+    digests = []
+    for code in map(plugins.find, filter(plugins.is_plugin, map(plugins.name_of, names))):
+        with suppress(OSError, TypeError):  # it was typed into a console, and has no file
+            digests.append(digest(inspect.getsource(getattr(code, "func", code))))
+    return digests
 
 
 def _keys(layer: Layer) -> frozenset[str]:

@@ -1,10 +1,8 @@
 """Monitoring data with a test period: the arena of forecasting trials."""
 
 import functools
-import inspect
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,13 +15,12 @@ from wqjax.data.provenance import Provenance
 from wqjax.data.quality import unconfirmed_extremes
 from wqjax.errors import InputError
 from wqjax.experiments import answers
-from wqjax.experiments.config import TrialConfig, flat
+from wqjax.experiments.config import TrialConfig, code_digests, flat
 from wqjax.experiments.fairness import ignored
 from wqjax.experiments.outcomes import Answer, Judge
 from wqjax.experiments.peers import PEERS, Series
 from wqjax.experiments.shelf import digest
 from wqjax.experiments.truth import Truth
-from wqjax.forecasting import plugins
 from wqjax.forecasting.backtesting import Fold
 from wqjax.forecasting.encoding import panel_for
 from wqjax.forecasting.model import Problem
@@ -119,7 +116,6 @@ class Period:
     def define(self, config: TrialConfig) -> dict[str, Any]:
         unread = ignored(config) | PATHS
         settings = {key: value for key, value in flat(config).items() if key not in unread}
-        own_code = [value for key, value in settings.items() if key.rpartition(".")[2] in plugins.KEYS]
         return settings | {
             "data": self.key,
             "reading": self.reading,
@@ -128,7 +124,7 @@ class Period:
             "as_read": self.as_read,
             "hold_out": self.hold_out and [self.hold_out, digest(self.held_out)],
             "forecasts": self.forecasts and self.forecasts[0],
-            "code": [_source_digest(name) for name in own_code if plugins.is_plugin(name)],
+            "code": code_digests(settings),
         }
 
     def batch_of(self, config: TrialConfig) -> str:
@@ -157,11 +153,3 @@ def _plain(config: TrialConfig, *changes: dict[str, Any]) -> TrialConfig:
     inputs = config.inputs.model_dump(include={"past", "future", "remove_faults"})
     task = config.model_dump(include={"horizon", "step", "targets"})
     return TrialConfig.resolve(task, {"model": "persistence", "inputs": inputs}, *changes)
-
-
-def _source_digest(name: str) -> str:
-    """Of a user's class or function, so that editing it makes a new trial."""
-    code = plugins.find(name)
-    with suppress(OSError, TypeError):  # it was typed into a console, and has no file
-        return digest(inspect.getsource(getattr(code, "func", code)))
-    return ""

@@ -88,7 +88,7 @@ class Plan:
             period = _tested(replace(sources[source], as_read=benchmark), entry)
             if entry.forecasts:
                 plan.files.append(path := _forecasts_file(Path(entry.forecasts), contestant.study))
-                plan.tables.append(table := read_forecasts(path))
+                plan.tables.append(table := read_forecasts(path, contestant.study))
                 period = replace(period, forecasts=(fingerprint(table), table))
             plan.periods.append(period)
         return plan
@@ -110,7 +110,7 @@ class Plan:
         for step in steps:
             if step.period.forecasts:
                 truth = step.period.truth(step.config_at(step.points[0]))
-                truth.beside(step.period.forecasts[1], f"{step.contestant.entry.forecasts}")
+                truth.beside(step.period.forecasts[1], str(step.contestant.entry.forecasts))
 
     @functools.cached_property
     def rankings(self) -> dict[str, list[Step]]:

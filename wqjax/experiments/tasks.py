@@ -13,6 +13,7 @@ from wqjax.experiments.config import Layer
 from wqjax.forecasting.config import Count, Horizon, Names
 from wqjax.reading.containers.sources import list_files
 from wqjax.settings import Settings
+from wqjax.storage.manifest import MANIFEST
 
 
 class Task(Settings):
@@ -39,10 +40,12 @@ def read_tasks(path: Path, given: Collection[str], downstream: bool) -> tuple[di
     """
     if not path.exists():
         raise InputError(f"{path}: no such folder of tasks. Check the path.")
-    files = sorted(path.glob("[!.]*.json")) if path.is_dir() else [path] * (path.suffix == ".json")
+    files = (
+        sorted(set(path.glob("[!.]*.json")) - {path / MANIFEST}) if path.is_dir() else [path] * (path.suffix == ".json")
+    )
     if files:
         return {file.stem: _study(file, given, downstream) for file in files}, files
-    tables = [Path(str(each)) for each in list_files(path, ReadingLog())]
+    tables = list_files(path, ReadingLog())
     if twice := [each for each in tables if [other.stem for other in tables].count(each.stem) > 1]:
         raise InputError(f"{twice[0]} and {twice[1]} would be tasks of one name. Rename one.")
     return {each.stem: {"data": str(each)} for each in tables}, []

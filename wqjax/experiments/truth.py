@@ -73,10 +73,14 @@ def cell_table(fold: Fold, step: np.ndarray, station: np.ndarray, task: np.ndarr
     return pd.DataFrame(dict(zip(CELL, columns, strict=True)))
 
 
-def read_forecasts(path: Path) -> pd.DataFrame:
-    """A CSV file with the columns of forecasts.csv. Of its quantiles, all three count or none."""
+def read_forecasts(path: Path, task: str) -> pd.DataFrame:
+    """A CSV file with the columns of forecasts.csv. Of its quantiles, all three count or none.
+
+    If it has a column `task`, only that task's rows are read.
+    """
     try:
         table = read_table(path)
+        table = table[table["task"] == task] if task and "task" in table else table
         if absent := [name for name in (*CELL, "forecast") if name not in table]:
             raise ValueError(f"it has no column {absent[0]}")
         figures = ["forecast", *(QUANTILES if set(QUANTILES) <= set(table) else [])]

@@ -12,7 +12,7 @@ from wqjax.engine.devices import available_devices
 from wqjax.errors import InputError
 from wqjax.experiments import growth
 from wqjax.experiments.bench import Bench
-from wqjax.experiments.config import ExperimentConfig
+from wqjax.experiments.config import ExperimentConfig, code_digests
 from wqjax.experiments.findings import Findings, summarise
 from wqjax.experiments.plan import Plan
 from wqjax.experiments.shelf import TRIALS, Shelf
@@ -25,6 +25,8 @@ from wqjax.storage.run_folder import BusyError, fingerprint, same_run
 
 if TYPE_CHECKING:
     from wqjax.experiments.index_suite import IndexPlan
+
+    AnyPlan = Plan | IndexPlan
 
 log = logging.getLogger("wqjax")
 
@@ -86,27 +88,18 @@ def benchmark(
 
 
 def _run(
-    kind: str, plan: "Plan | IndexPlan", inputs: Sequence[Any], out: Folder, overwrite: bool, isolate: bool = False
+    kind: str, plan: "AnyPlan", inputs: Sequence[Any], out: Folder, overwrite: bool, isolate: bool = False
 ) -> Findings:
     available_devices()  # hosts must meet before JAX starts
     if isolate and not cluster.alone():
         raise InputError("Hosts that train together cannot --isolate. Start them without WQJAX_COORDINATOR.")
     job = Job(out, overwrite, _manifest(kind, plan), [*plan.files, *inputs])
     folder = None if out is None else Path(out)
-    found, started = (Manifest.find(folder), same_run(folder, job.wanted)) if folder else (None, None)
-    is_same = bool(started or (found and not found.difference(job.wanted)))
-    if folder and found and not is_same and growth.adds_to(job.wanted, found) and not found.edited(folder):
-        log.info("Adding to the trials in %s.", folder)
-        started, job = found, replace(job, overwrite=True)
-    elif folder and found and started and started != found:  # it was stopped while it was adding to `found`
-        job = replace(job, overwrite=overwrite or (growth.adds_to(started, found) and not found.edited(folder)))
-    if started:
-        plan = _with_defaults_of(started, plan, job.wanted)
-        job = replace(job, wanted=replace(job.wanted, settings=_manifest(kind, plan).settings))
+    job, plan, is_same = _picked_up(job, plan, folder) if folder else (job, plan, False)
     if not is_same:
         plan.check()
     bench = Bench(Shelf(folder and folder / TRIALS, overwrite), isolate)
-    if overwrite and started and started.finished and is_same:
+    if overwrite and is_same and folder and (folder / TRIALS).is_dir():
         plan.carry_out(bench)  # mends the trials, which the tables' manifest does not list
 
     def work(checkpoints: Path | None) -> tuple[Findings, Writer]:
@@ -132,13 +125,30 @@ def _run(
         time.sleep(SECONDS_BETWEEN_TRIES)
 
 
-def _manifest(kind: str, plan: "Plan | IndexPlan") -> Manifest:
-    every = [{"study": study, growth.DATA: digest, **recorded(entry, False)} for study, entry, digest in plan.entries]
-    given = [{"study": study, **recorded(entry, True)} for study, entry, _ in plan.entries]
+def _picked_up(job: Job, plan: "AnyPlan", folder: Path) -> tuple[Job, "AnyPlan", bool]:
+    """The job and the plan as they go on from what is in `folder`, and whether that is the very same run."""
+    found, started = Manifest.find(folder), same_run(folder, job.wanted)
+    differs = bool(found and found.difference(job.wanted))
+    is_same = bool(started or (found and not differs))
+    if found and differs and growth.adds_to(job.wanted, found) and not found.edited(folder):
+        log.info("Adding to the trials in %s.", folder)
+        job, started = replace(job, overwrite=True), started or found
+    if started:
+        plan = _with_defaults_of(started, plan, job.wanted)
+        job = replace(job, wanted=replace(job.wanted, settings=_manifest(job.wanted.kind, plan).settings))
+    return job, plan, is_same
+
+
+def _manifest(kind: str, plan: "AnyPlan") -> Manifest:
+    every, given = [], []
+    for study, entry, digest in plan.entries:
+        code = {"code": digests} if (digests := code_digests(entry.model_dump())) else {}
+        every.append({"study": study, growth.DATA: digest, **recorded(entry, only_given=False), **code})
+        given.append({"study": study, **recorded(entry, only_given=True), **code})
     return Manifest(kind, {"models": every}, {"models": given}, fingerprint(*plan.tables))
 
 
-def _with_defaults_of(started: Manifest, plan: "Plan | IndexPlan", wanted: Manifest) -> "Plan | IndexPlan":
+def _with_defaults_of(started: Manifest, plan: "AnyPlan", wanted: Manifest) -> "AnyPlan":
     """A model that the run already has keeps the defaults that it started with."""
     stored = {growth.name_of(each): each for each in plugins.distrusted(started.settings, wanted.settings)["models"]}
     entries = []
