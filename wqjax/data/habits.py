@@ -1,7 +1,7 @@
 """Simulated networks with the habits of water data in random proportions, for the prior and for property tests."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from scipy.signal import lfilter
 
 from wqjax.data.grid import DAY, HOUR, MONTH, WEEK
@@ -19,7 +19,7 @@ def simulate_habits(
     """Stations share weather, storms and tides, which reach some later than others. NaN marks a gap."""
     network = _Network(random, steps, stations, seconds)
     values = np.stack([network.as_reported(network.variable()) for _ in range(variables)], axis=-1)
-    values[network.outages()] = np.nan
+    values[network.station_outages] = np.nan
     if seconds == DAY and network.sometimes(0.1):  # nobody samples at the weekend
         values[np.arange(steps) % 7 >= random.integers(5, 7)] = np.nan
     return values.astype(np.float32)
@@ -37,6 +37,7 @@ class _Network:
         self.weather = self.shared()
         self.rain = self.arrivals(self.between(0.005, 0.1) / self.slowness)
         self.sunshine = self.fading(self.between(0.3, 3) * DAY / seconds, self.shared())
+        self.station_outages = self.outages()
         self.tide = self._tide() if seconds < 6 * HOUR and self.sometimes(0.35) else None
 
     def between(self, low: float, high: float) -> float:
@@ -166,6 +167,9 @@ class _Network:
     def as_reported(self, course: Field) -> Field:
         """With skew, a floor, rounding and gaps."""
         random, between, sometimes = self.random, self.between, self.sometimes
+        outages = self.outages() | self.station_outages
+        if self.seconds < WEEK and sometimes(0.4):
+            course = course + self._servicing(outages) * course.std(axis=0)
         values = ((course - course.mean(axis=0)) / course.std(axis=0)).clip(-8, 7 if sometimes(0.5) else 20)
         if sometimes(0.5):
             values = np.exp(values.clip(max=6) * random.uniform(0.1, 1.2)) * self.by_station(random.uniform(0, 1))
@@ -177,11 +181,20 @@ class _Network:
             resolution = np.abs(np.diff(values, axis=0)).mean() * between(0.05, 2)
             values = np.round(values / resolution) * resolution
         values[random.random(self.shape) < between(0.001, 0.08) + sometimes(0.05) * 0.5] = np.nan
-        values[self.outages()] = np.nan
+        values[outages] = np.nan
         return values
 
-    def outages(self) -> np.ndarray:
+    def _servicing(self, outages: Bool[np.ndarray, "time station"]) -> Field:
+        """A sensor drifts as it fouls, and has another offset after each visit or outage. Some offsets are gross."""
+        random, (steps, stations) = self.random, self.shape
+        visits = (outages & ~np.roll(outages, -1, axis=0)) | (random.random(self.shape) < self.between(0.002, 0.02))
+        time = np.arange(steps)[:, None]
+        since = np.maximum.accumulate(visits * time, axis=0)
+        offset, drift = random.standard_t(2, (2, *self.shape))[:, since, np.arange(stations)].clip(-20, 20)
+        return self.between(0.05, 0.7) * (offset + self.sometimes(0.5) * drift * np.tanh((time - since) / 100))
+
+    def outages(self) -> Bool[np.ndarray, "time station"]:
         (steps, stations), out = self.shape, np.zeros(self.shape, bool)
-        for _ in range(self.random.poisson(0.6 * stations)):
-            out[self.random.integers(steps) :, self.random.integers(stations)][: int(self.between(2, steps / 4))] = True
+        for _ in range(self.random.poisson(stations * (0.3 + steps / 1_000))):
+            out[self.random.integers(steps) :, self.random.integers(stations)][: int(self.between(2, steps / 5))] = True
         return out

@@ -135,6 +135,7 @@ LEVELS: Features = {
     "to_fast_average": lambda past: past.recent.smoothed(0.5),
     "to_slow_average": lambda past: past.recent.smoothed(0.8),
     **_each("to_lag_{}", (1, 2), lambda lag, past: past.recent.offsets[..., lag]),
+    "linear_bias": lambda past: past.linear.recent_errors[..., :8].mean(axis=-1),
 }
 # (example, task, lead)
 PATHS: Features = {

@@ -38,8 +38,8 @@ KINDS = (
     (WEEK, 140, 4),
     (MONTH, 240, 4),
 )
-NETWORKS, ORIGINS, VARIABLES, MOST_STATIONS = 1_350, 250, 4, 12
-MEMBERS, STEPS, BATCH = 8, 7_000, 512
+NETWORKS, ORIGINS, VARIABLES, MOST_STATIONS = 1_800, 250, 4, 12
+MEMBERS, STEPS, BATCH = 8, 10_000, 512
 # The calendar and the covariates mean something else in each network.
 FEATURES = tuple(name for name in ALL if name not in FIELDS["common"] | FIELDS["coming"])
 # Where the tasks and the batch lie in each array.
