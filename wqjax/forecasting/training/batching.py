@@ -58,6 +58,7 @@ class Batching:
         held_out = training.validation_rows[: 0 if refit else None]
         stopping = np.sort(np.random.default_rng(0).permutation(held_out)[:STOPPING_ROWS])
         split = np.int32(0 if refit else training.split)
+        patience = self.settings.patience if len(stopping) else None
         data: Examples | engine.Shards = training.examples._replace(split=split)
         if training.streamed:
             at_stopping = training.time[stopping] * training.stations + training.station[stopping]
@@ -67,7 +68,7 @@ class Batching:
             "data": data,
             "train_rows": units,
             "validation_rows": stopping if len(stopping) else None,
-            "patience": self.settings.patience if len(stopping) else None,
+            "patience": patience and math.ceil(patience * max(1, self.settings.effort)),
             "batch": self.settings.batch,
             "steps_per_round": self.rounds[0],
         }

@@ -23,7 +23,7 @@ from wqjax.models.user_network import UserNetwork
 # checkpoint: all those, and their copies on the way to the disk.
 DEVICE_COPIES, HOST_COPIES = 8, 12
 ARRAYS_PER_LAYER = 10
-USUAL_WIDTH, WIDE_FROM_EXAMPLES = 64, 1_000_000
+USUAL_WIDTH, WIDE_FROM_EXAMPLES = 64, 300_000
 
 
 def design(config: ForecastConfig, targets: Sequence[Variable], training: TrainingSet) -> Architecture | Sizes:
