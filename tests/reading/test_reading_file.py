@@ -109,6 +109,8 @@ def test_a_saved_model_reads_new_files_as_it_read_its_own(tmp_path):
         run("forecast", tmp_path / "a.csv", *told, "--model", "persistence", "--out", tmp_path / "run").exit_code == 0
     )
     assert run("predict", tmp_path / "run", tmp_path / "a.csv", "--out", tmp_path / "new.csv").exit_code == 0
+    further = run("forecast", tmp_path / "a.csv", "--start-from", tmp_path / "run", "--out", tmp_path / "further")
+    assert "A / 101, A / 102" in further.output
     wqjax.load(tmp_path / "run").save(tmp_path / "copy")
     for forecasts in (pd.read_csv(tmp_path / "new.csv"), wqjax.load(tmp_path / "copy").predict(tmp_path / "a.csv")):
         oxygen = forecasts[forecasts["variable"] == "DO"].groupby("station")["forecast"].mean()

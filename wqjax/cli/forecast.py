@@ -80,7 +80,11 @@ def demo(out: Path, overwrite: bool) -> None:
 @click.option("--start-from", type=PATH, metavar="DIR", help="Fine-tune the model of this run.")
 def forecast(source: Source, out: Path, **flags: Any) -> None:
     """Train on monitoring files, and forecast every station and variable past their end."""
-    _echo_outlook(wqjax.forecast(source.read(), out=out, **given(flags)), out)
+    from wqjax.forecasting.store import saved_reading
+
+    start = flags["start_from"]
+    observations = source.read(saved_reading(start) if start else None)
+    _echo_outlook(wqjax.forecast(observations, out=out, **given(flags)), out)
 
 
 @click.command()

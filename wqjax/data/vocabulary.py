@@ -73,7 +73,8 @@ class Meaning:
 
 
 def _unit_key(text: str) -> str:
-    return re.sub(r"[\s_.]", "", folded(_uncased(text)))
+    key = re.sub(r"[\s_.]|(?<=gram|mole)s", "", folded(_uncased(text)))
+    return re.sub("(lit|met)re", r"\1er", key)
 
 
 def _uncased(text: str) -> str:
@@ -120,12 +121,18 @@ _OWN_FORM = re.compile(r"(?<=g)[({][a-z]{1,2}[)}](?=/l)")  # as in µg(Pb)/L
 # "Nitrogen as Nitrate (NO3)" is nitrate, weighed as its nitrogen.
 _NITROGEN_AS = re.compile(r"^nitrogen,? as (nitrate|nitrite|ammonia|ammonium|total)\b( ?\(n[oh]\d\))?")
 _SERIAL_NUMBER = re.compile(r"\([^()]*s/n[^()]*\)|\(\d{4,}\)|^ch:\s?\d+\s?-")
+_NEGATIVE_POWER = re.compile(r"(?i)(?<=\w)[\s._·*]+(l|[cd]?m|s|100\s?ml)\^?[-−]([13])(?!\d)")
 _BRACKETS = re.compile(r"[(\[{]([^()\[\]{}]*)[)\]}]")
+
+
+def _without_powers(text: str) -> str:
+    """`mg N L-1` as `mg N/L`, and `mg m-3` as `mg/m3`."""
+    return _NEGATIVE_POWER.sub(lambda found: f"/{found[1]}{found[2].strip('1')}", text)
 
 
 def find_unit(text: str) -> Unit | None:
     # The slash may be written as in g_L or g L-1.
-    slashed = re.sub(r"^([^\s_./]+)[\s_.]([^\s_./]+?)(-1)?$", r"\1/\2", text.strip())
+    slashed = re.sub(r"^([^\s_./]+)[\s_.]([^\s_./]+?)(-1)?$", r"\1/\2", _without_powers(text.strip()))
     return _UNITS.get(_unit_key(slashed)) or _UNITS.get(_unit_key(text))
 
 
@@ -135,7 +142,7 @@ def find_indicator(name: str | None) -> Indicator | None:
 
 def split_form(unit: str) -> tuple[str, str]:
     """`mg/L as NH4` as its unit and its chemical form, which is empty where none is stated."""
-    rest, form = _take_form(f" {folded(_uncased(unit))}")
+    rest, form = _take_form(f" {_without_powers(folded(_uncased(unit)))}")
     known = find_unit(rest)
     return (known.spelling, form) if known else (unit.strip(), "")
 
@@ -144,13 +151,15 @@ def split_form(unit: str) -> tuple[str, str]:
 def interpret(name: str, unit: str = "") -> Meaning:
     """What a variable is, from its name and any unit given beside it."""
     text = _NITROGEN_AS.sub(r"\1 nitrogen", _SERIAL_NUMBER.sub(" ", folded(_uncased(name))))
-    text, form = _take_form(text)
+    # A letter that is said to have no unit, such as a logger's quality, Q ().
+    is_unitless_letter = re.fullmatch(r"\w ?\((none)?\)", f"{text}({unit})" if unit == "none" else text)
+    text, form = _take_form(re.sub(r"(?<=[(\[])(in|en) (?=\S)", "", _without_powers(text)))
     text, unit_in_name = _take_unit(text)
     unit, form_in_unit = split_form(unit or unit_in_name)
     indicator, implied_form = _recognise(text)
     if not indicator and spaced(name) != name and (apart := interpret(spaced(name), unit)).indicator:
         return Meaning(" ".join(words(text)), apart.indicator, apart.unit)
-    if re.fullmatch(r"\w ?\(\)", text):  # a letter that is said to have no unit, such as a logger's quality, Q ()
+    if is_unitless_letter:
         indicator = ""
     form = form_in_unit or form or implied_form
     return Meaning(" ".join(words(text)) or folded(name), *in_unit(indicator, f"{unit} as {form}" if form else unit))
@@ -207,7 +216,8 @@ def _take_unit(text: str) -> tuple[str, str]:
         ending = plain[edge.end() :]
         # A lone letter ends too many names (vitamin C, 105 C) to be a unit unless the rest is a temperature.
         doubtful = len(ending) == 1 and ending in "cfk" and "temperature" not in _recognise(plain[: edge.start()])[0]
-        if (unit := find_unit(ending)) and not doubtful:
+        is_reference = re.search(r"(@|\bat)\s?\d+$", plain[: edge.start()])  # as in "at 25 °C"
+        if (unit := find_unit(ending)) and not doubtful and not is_reference:
             return " ".join([plain[: edge.start()], *(found[0] for found in _BRACKETS.finditer(text))]), unit.spelling
     return text, ""
 

@@ -4,8 +4,8 @@
 # kind -> wqjax's spelling -> [the unit for Pint, other spellings]. Units convert only within a kind.
 units:
   concentration:
-    mg/L: [mg/L, "mg/dm3 | mgl | mg l-1 | ppm | g/m3 | milligrams per liter | milligrams per litre | milligram per litre | 毫克/升"]
-    µg/L: [ug/L, "ug/l | ugl | ug l-1 | ppb | mg/m3 | micrograms per liter | micrograms per litre | microgram per litre | 微克/升"]
+    mg/L: [mg/L, "mg/dm3 | mgl | mg l-1 | ppm | g/m3 | milligrams per liter | 毫克/升"]
+    µg/L: [ug/L, "ug/l | ugl | ug l-1 | ppb | mg/m3 | micrograms per liter | 微克/升"]
     ng/L: [ng/L, "nanograms per liter"]
     g/L: [g/L, "kg/m3 | grams per liter"]
     mmol/L: [mmol/L, "millimoles per liter"]
@@ -17,7 +17,7 @@ units:
     °F: [degF, "f | ºf | ?f | �f | â°f | deg f | fahrenheit | degrees f | degrees fahrenheit"]
     K: [kelvin, "kelvin | deg k"]
   conductivity:
-    µS/cm: [uS/cm, "us/cm | us | umho/cm | umhos/cm | umho | microsiemens per centimetre | us/cm @25c | microsiemens per centimeter | microsiemens per centimeter at 25 degrees celsius"]
+    µS/cm: [uS/cm, "us/cm | us | usie/cm | umho/cm | umhos/cm | umho | us/cm @25c | microsiemens per centimeter | microsiemens per centimeter at 25 degrees celsius"]
     mS/cm: [mS/cm, "mmho/cm | ds/m"]
     mS/m: [mS/m, ""]
     S/m: [S/m, ""]
@@ -29,7 +29,7 @@ units:
     ppt: [dimensionless, "‰ | ppth | 0/00 | parts per thousand | g/kg"]
     psu: [dimensionless, "pss | practical salinity units"]
   flow:
-    m³/s: [m**3/s, "m3/sec | m^3/s | m3 s-1 | cms | cumecs | cubic meters per second | cubic metres per second"]
+    m³/s: [m**3/s, "m3/sec | m^3/s | m3 s-1 | cms | cumecs | cubic meters per second"]
     ft³/s: [ft**3/s, "ft3/sec | ft^3/s | cfs | cubic feet per second"]
     L/s: [L/s, "l/sec"]
     m³/h: [m**3/hour, ""]
@@ -45,11 +45,11 @@ units:
     ML: [megaliter, "megalitres"]
     GL: [gigaliter, "gigalitres"]
   count:
-    /100 mL: [1/dL, "counts/100ml | cfu/100ml | mpn/100ml | no/100ml | #/100ml | col/100ml | colonies per 100 milliliters | most probable number per 100 milliliters"]
+    /100 mL: [1/dL, "counts/100ml | cfu/100ml | mpn/100ml | no/100ml | #/100ml | #/dl | orgs/100ml | org/100ml | ufc/100ml | nmp/100ml | npp/100ml | kbe/100ml | n/100ml | col/100ml | colonies per 100 milliliters | most probable number per 100 milliliters"]
     /mL: [1/mL, "cfu/ml | cells/ml"]
     /L: [1/L, "cfu/l | mpn/l | cells/l | 个/l"]
   length:
-    m: [m, "meters | metres"]
+    m: [m, "meters"]
     cm: [cm, "centimeters"]
     mm: [mm, "millimeters"]
     ft: [ft, "feet"]
@@ -74,7 +74,7 @@ units:
 cased_units: {uM: umol/l, μM: umol/l, µM: umol/l, mM: mmol/l, ML: megalitres, ML/d: megalitres/d, ML/day: megalitres/d}
 
 # Words that do not change which quantity a name means.
-fillers: "water | of | the | in | field | lab | laboratory | concentration | conc | value | mean | avg | average | daily | instantaneous | recoverable | reactive | sample"
+fillers: "water | sea | of | the | in | field | lab | laboratory | concentration | conc | value | mean | avg | average | daily | instantaneous | recoverable | reactive | sample"
 # Words that name a fraction, and the fraction.
 fractions: {dissolved: dissolved, diss: dissolved, dis: dissolved, filtered: dissolved, soluble: dissolved,
             filterable: dissolved, total: total, tot: total, unfiltered: total}
@@ -98,7 +98,7 @@ plausible:
 # reversible: it has no lower bound in data that is often negative, as tidal flow is.
 indicators:
   DO:
-    names: "oxygen | O2 | OD | ODO | LDO | HDO | RDO | D.O. | dissolved oxygen DO | optical DO | sauerstoff | oxygène dissous | oxígeno disuelto
+    names: "oxygen | oxy | O2 | OD | ODO | LDO | HDO | RDO | D.O. | dissolved oxygen DO | optical DO | sauerstoff | oxygène dissous | oxígeno disuelto
       | oxigênio dissolvido | zuurstof | 溶解氧 | 溶氧 | 용존산소"
     forms: {O2: 31.998}
     fits: [0, 25]
@@ -117,13 +117,13 @@ indicators:
     range: [-5, 100]
   air-temperature: {names: "air temp | airtemp | lufttemperatur | 气温", unit: °C, range: [-90, 70], fits: [0, 45]}
   NH3-N:
-    names: "NH4-N | NH4F | NH3 | AN | ammonia | ammonia-N | ammonium-N | ammonia nitrogen | ammonium nitrogen | ammoniacal nitrogen | ammonia and ammonium | ammonia NH3 NH4 | 氨氮"
+    names: "NH4-N | TAN | NH4F | NH3 | AN | ammonia | ammonia-N | ammonium-N | ammonia nitrogen | ammonium nitrogen | ammoniacal nitrogen | ammonia and ammonium | ammonia NH3 NH4 | 氨氮"
     ions: {NH4: "NH4 | ammonium"}
     fits: [0, 200]
     forms: {N: 14.007, NH4: 18.039, NH3: 17.031}
     any_fraction: true
   NO3-N:
-    names: "NO3F | nitrate | nitrates | nitrate-N | nitrate nitrogen | 硝酸盐氮 | 硝态氮"
+    names: "NO3F | nitrate | nitrates | nitrate-N | nitrat-N | nitrate nitrogen | 硝酸盐氮 | 硝态氮"
     ions: {NO3: NO3}
     fits: [0, 100]
     forms: {N: 14.007, NO3: 62.004}
@@ -134,15 +134,15 @@ indicators:
     forms: {N: 14.007, NO2: 46.005}
     any_fraction: true
   NOx-N:
-    names: "NOx | NO23F | NO2 NO3 | N oxidised | nitrogen oxidised | nitrate nitrite | nitrate plus nitrite | inorganic nitrogen nitrate and nitrite"
+    names: "NOx | NO23 | NO23F | NO3NO2 | NO2 NO3 | NO2 NO3 N | N oxidised | nitrogen oxidised | nitrate nitrite | nitrate plus nitrite | inorganic nitrogen nitrate and nitrite"
     fits: [0, 100]
     forms: {N: 14.007}
     any_fraction: true
   TKN: {names: "kjeldahl nitrogen", forms: {N: 14.007}, fits: [0, 200]}
   TN: {names: "nitrogen | total N | tot N | nitrogen mixed forms | nitrogen mixed forms NH3 NH4 organic NO2 and NO3 | 总氮 | 총질소", forms: {N: 14.007, NO3: 62.004}, fits: [0, 200]}
-  TP: {names: "phosphorus | phosphorous | total P | tot P | phosphorus-P | phosphorus mixed forms | 总磷 | 총인", forms: {P: 30.974, PO4: 94.971}, fits: [0, 15]}
+  TP: {names: "phosphorus | phosphorous | total P | tot P | phosphorus-P | phosphorus mixed forms | fósforo | fosforo | phosphore | gesamtphosphor | 总磷 | 총인", forms: {P: 30.974, PO4: 94.971}, fits: [0, 15]}
   PO4-P:
-    names: "phosphate | phosphate-P | orthophosphate | orthophospht | orthophosphate-P | orthophosphate phosphorus | SRP | PO4F | 磷酸盐"
+    names: "phosphate | phosphate-P | orthophosphate | orthophospht | orthophosphate-P | orthophosphate phosphorus | ortho P | DRP | SRP | PO4F | 磷酸盐"
     ions: {PO4: PO4}
     fits: [0, 15]
     forms: {P: 30.974, PO4: 94.971}
@@ -150,14 +150,14 @@ indicators:
   CODMn: {names: "permanganate index | IMn | 高锰酸盐指数 | 高锰酸盐"}
   COD: {names: "CODCr | chemical oxygen demand | chemical oxygen demand high level | chemical oxygen demand low level | CSB | DQO | 化学需氧量"}
   BOD:
-    names: "BOD ATU | BOD 5 day | BOD 5 day ATU | biochemical oxygen demand | biological oxygen demand | 5-day biochemical oxygen demand | biochemical oxygen demand standard conditions | BOD5 | BSB5 | BSK5 | DBO | DBO5 | 五日生化需氧量 | 生化需氧量"
+    names: "BOD ATU | BOD 5 day | BOD 5 days | BOD 5 day ATU | biochemical oxygen demand | biological oxygen demand | 5-day biochemical oxygen demand | biochemical oxygen demand standard conditions | BOD5 | BSB5 | BSK5 | DBO | DBO5 | 五日生化需氧量 | 生化需氧量"
   TOC: {names: "organic carbon | 总有机碳"}
   SS: {names: "TSS | suspended solids | solids suspended at 105 C | Sld Sus@105C | 悬浮物", any_fraction: true}
   suspended-sediment: {names: SSC, any_fraction: true}
   total-solids: {names: TS}
   dissolved-solids: {names: "TDS | DS | total dissolved solids | 溶解性总固体", any_fraction: true}
   conductivity:
-    names: "cond | EC | SC | SpCond | sp cond | SpC | specific cond | specific conductance | specific conductivity | electrical conductivity | conductivity at 25 C | cond @ 25C | leitfähigkeit | 电导率"
+    names: "cond | EC | SC | SpCond | sp cond | SpC | specific cond | specific conductance | specific conductivity | electrical conductivity | conductivity at 25 C | conductivity 25 C | cond @ 25C | leitfähigkeit | 电导率"
     unit: µS/cm
     fits: [2, 200000]
     any_fraction: true

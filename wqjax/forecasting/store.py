@@ -47,6 +47,11 @@ def load_models(run: Path, module: Any = None) -> tuple[Fitted, dict[str, Any]]:
     return read_model(run, KIND, build)
 
 
+def saved_reading(run: Path) -> dict[str, Any]:
+    """The reading file alone, which needs no module of the caller's."""
+    return read_model(run, KIND, lambda stored: stored.get("reading", {}))
+
+
 def _to_dict(model: Model, latest: Prediction) -> dict[str, Any]:
     return {
         "config": model.config.model_dump(mode="json"),

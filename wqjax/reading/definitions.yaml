@@ -38,6 +38,9 @@ flags:
   - format: STORET remark codes
     column: remarks?(code)?
     below: k
+  - format: Ontario's remark for no measurable response
+    column: remarks?(code)?|valuequalifier
+    below: <=?we?
   - format: GEMStat data quality
     column: dataquality
     rejected: contamination

@@ -25,4 +25,5 @@ def keys_of(names: str) -> list[str]:
 
 ROLES = {role: keys_of(names) for role, names in FORMATS["roles"].items()}
 NAMES = {kind: pattern(text) for kind, text in FORMATS["names"].items()}
+MONTH = f"(?:{'|'.join(FORMATS['months'].values())})"
 CELLS = {kind: pattern(text) for kind, text in FORMATS["cells"].items()}

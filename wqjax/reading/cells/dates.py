@@ -16,6 +16,9 @@ _SERIAL, _UNIX = r"[1-6]\d{4}(?:[.,]\d+)?(?:e0)?", r"1[0-8]\d{8}(?:\d{3}|\.\d+)?
 COMPACT_DATE = re.compile(rf"(?=\d{{8}})(?:{_COMPACT})$")
 NUMERIC_DATE = re.compile(rf"(?:{_COMPACT}|{_SERIAL}|{_UNIX}|(?:19|20)\d\d)$")
 _DATE_FORMATS = {order: listed(formats) for order, formats in FORMATS["dates"].items()}
+_MONTH_NAME = re.compile(
+    "|".join(rf"(?<![^\W\d])(?P<{month}>{starts})[^\W\d]*" for month, starts in FORMATS["months"].items())
+)
 _LEAP_YEAR = 2000
 _SECOND = np.timedelta64(1_000_000, "us")
 
@@ -33,10 +36,12 @@ def read_dates(
         told = pd.to_datetime(written, format=instructions.date_format, errors="coerce")
         if told.notna().any():
             return told.to_numpy("datetime64[us]")[date.codes], None, False
-    text = written.str.replace(
-        r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b", "", regex=True
-    )
-    text = text.str.replace(r"[\s/.,年月日-]+|(?<=\d)(?=[a-z]{3})|(?<=[a-z]{3})(?=\d)", "-", regex=True).str.strip("-")
+    text = written.str.replace(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*|(?<=\d)(st|nd|rd|th)\b|\bde\b", "", regex=True)
+    if text.str.contains(r"[a-z]{2}").any():
+        text = text.str.replace(_MONTH_NAME, lambda found: found.lastgroup or "", regex=True)
+    text = text.str.replace(
+        r"[\s/.,年月日년월일-]+|(?<=\d)(?=[a-z]{3})|(?<=[a-z]{3})(?=\d)", "-", regex=True
+    ).str.strip("-")
 
     def example(which: pd.Series) -> str:
         row = int(np.argmax(which.to_numpy()[date.codes]))

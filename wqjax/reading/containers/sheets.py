@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,15 +15,17 @@ from jaxtyping import Bool, Int
 
 from wqjax.data.vocabulary import find_unit, interpret
 from wqjax.errors import InputError
-from wqjax.reading.containers.dates_across import dates_down
-from wqjax.reading.formats import FORMATS, ROLES, keys_of, name_key
+from wqjax.reading.containers.blocks import stack_blocks
+from wqjax.reading.formats import FORMATS, MONTH, ROLES, keys_of, name_key
 from wqjax.reading.instructions import Instructions
 
 MAX_COLUMNS = 10_000
 HEAD_ROWS = 300
 DATE_LIKE = re.compile(
-    r"(?i)\s*(?:\w{3,9},?\s)?(?:\d{1,4}\s?[-/年月]\s?\d{1,2}(?!\d?[a-su-z])|\d{1,4}\.\s?\d{1,2}\.(?:\s?\d|\s|$)|\d{8}T\d"
-    r"|(?:\d{1,4}\w{0,2}[-\s/.]*)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[-\s/.,]*\d)"
+    r"(?i)\s*(?:\w{3,9},?\s)?(?:\d{1,4}\s?[-/年月]\s?\d{1,2}(?!\d?[a-su-z])|\d{1,4}\.\s?\d{1,2}\.(?:\s?\d|\s|$)"
+    r"|\d{8}[T ]\d"
+    r"|(?:\d{1,4}\w{0,2}[-\s/.]*)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[-\s/.,]*\d"
+    rf"|\d\d?[-\s/.]+(?:de\s)?{MONTH}[^\W\d]{{0,7}}[-\s/.]+(?:de\s)?\d\d)"
 )
 _NUMBER_LIKE = re.compile(r"\s*[<>]?[-+]?[\d.,:]+(e[-+]?\d+)?\s*")
 _PERIOD = re.compile(r"\s*(19|20)\d\d(\.(0[1-9]|1[012]))?\s*")
@@ -61,12 +63,18 @@ class Header:
     first_data_row: int = field(compare=False)
     names: list[str] = field(compare=False)
     units: dict[str, str] = field(compare=False)
-    # Where the dates run across: each column's date, if it has one, and its name.
+    # Where times or stations run across: each column's own, if it has one, and its name.
     across: list[tuple[str, str]] = field(compare=False, default_factory=list)
+    across_role: str = field(compare=False, default="time")
 
     def sheet(self, place: str, title: str, cells: pd.DataFrame, rows: Sequence[Row], delimiter: str = "") -> Sheet:
-        cells = dates_down(cells, self.across) if self.across else cells
-        return Sheet(place, title, cells, rows[: self.row], self.units, delimiter)
+        cells = stack_blocks(cells, self.across, self.across_role) if self.across else cells
+        preamble, units = rows[: self.row], self.units
+        if variable := from_preamble(preamble, "variable"):
+            for name in [name for name in cells if name_key(str(name)) == "value" and variable not in cells][:1]:
+                cells = cells.rename(columns={name: variable})
+                units = units | {variable: units.get(str(name)) or from_preamble(preamble, "unit")}
+        return Sheet(place, title, cells, preamble, units, delimiter)
 
 
 def find_header(rows: Sequence[Row], instructions: Instructions) -> Header | None:
@@ -94,7 +102,10 @@ def find_header(rows: Sequence[Row], instructions: Instructions) -> Header | Non
             break
     if not best[0] and not instructions.timeless and (across := _dates_across(rows)):
         return across
-    return None if position is None else _header_at(rows, position, best, instructions)
+    if position is None:
+        return None
+    header = _header_at(rows, position, best, instructions)
+    return _stations_across(rows, header) or header
 
 
 def _told_header(rows: Sequence[Row], instructions: Instructions) -> Header | None:
@@ -131,6 +142,30 @@ def _dates_across(rows: Sequence[Row]) -> Header | None:
     return None
 
 
+def _stations_across(rows: Sequence[Row], header: Header) -> Header | None:
+    """A header of two rows, in which each station is named above the same variables."""
+    for top in range(max(header.row - 1, 0), min(header.row + 1, header.first_data_row - 1)):
+        pairs = [tuple(map(cell_text, pair)) for pair in itertools.zip_longest(*rows[top : top + 2], fillvalue="")]
+        counts = Counter(name for _, name in pairs if name)
+        repeated = [name for name, count in counts.items() if count > 1]
+        if not any(interpret(name).indicator for name in repeated):
+            continue
+        first = min(position for position, (_, name) in enumerate(pairs) if name in repeated)
+        # A station above several variables may be written once, in a merged cell.
+        stations = pd.Series([above or None for above, _ in pairs[first:]]).ffill().fillna("").tolist()
+        blocks = list(zip(stations, (name for _, name in pairs[first:]), strict=True))
+        units = {(name, header.units.get(own, "")) for own, (_, name) in zip(header.names, pairs, strict=False)}
+        is_regular = len(set(blocks)) == len(blocks) < 2 * sum(map(counts.__getitem__, repeated))
+        is_regular &= all(name in repeated for station, name in blocks if station == blocks[0][0])
+        are_places = all(
+            station and not find_unit(station) and not interpret(station).indicator for station, _ in blocks
+        )
+        if is_regular and are_places and len(units) == len(dict(units)):
+            across = [("", name or above or "unnamed") for above, name in pairs[:first]] + blocks
+            return replace(header, row=top, units=dict(units), across=across, across_role="station")
+    return None
+
+
 def _header_at(rows: Sequence[Row], position: int, best: tuple[bool, int, int], instructions: Instructions) -> Header:
     """The header on a row, with the units that may be in the rows below it."""
     names, units, end = column_names(rows[position]), {}, position + 1
@@ -145,7 +180,7 @@ def _header_at(rows: Sequence[Row], position: int, best: tuple[bool, int, int], 
 
 
 def from_preamble(preamble: Sequence[Row], what: str) -> str:
-    """The station or zone that a line above the header states, or ""."""
+    """The station, zone, variable or unit that a line above the header states, or ""."""
     keys = keys_of(FORMATS["preamble"][what])
     for row in preamble:
         parts = re.split(r"\s*[:=：\t]+\s*", "\t".join(filter(None, map(cell_text, row))), maxsplit=1)

@@ -82,6 +82,7 @@ def find_flags(layout: Layout) -> None:
 def _stems(column: Column) -> list[tuple[str, str]]:
     """Each role that an end of the name suggests, with the rest of the name."""
     label = re.sub(r"^r(?=\d{5}$)", "remark p", column.label)  # a USGS remark
+    label = re.sub(r"^flag(?=\w)", "flag ", re.sub(r"(?<=\w)flag$", " flag", label))
     if column.series.unit == "°F":
         return []
     labels = dict.fromkeys([" ".join(words(re.sub(r" #\d+$", "", column.name))), label])

@@ -114,7 +114,10 @@ def _read_rows(layout: Layout) -> Readings:
     if layout.is_wide:  # sorting rows now spares sorting every cell later
         moments, distinct = pd.factorize(time[rows], sort=True)
         rows = rows[np.argsort(station.codes[rows].astype(np.int64) * len(distinct) + moments, kind="stable")]
-    present = present.take(rows, axis=0)
+    values, signs = found.values, found.signs
+    if not np.array_equal(rows, np.arange(len(kept))):
+        values, signs, present = (each.take(rows, axis=0) for each in (values, signs, present))
+    cells = np.flatnonzero(present)
     which = found.which if len(found.which) == 1 else found.which[rows]
     return Readings(
         station=station[rows],
@@ -125,9 +128,9 @@ def _read_rows(layout: Layout) -> Readings:
         layer=None if found.layer is None else found.layer[rows],
         series=found.series,
         row=np.repeat(np.arange(len(rows), dtype=np.int32), counts[rows]),
-        which=np.broadcast_to(which, present.shape)[present],
-        value=found.values.take(rows, axis=0)[present],
-        sign=found.signs.take(rows, axis=0)[present],
+        which=np.broadcast_to(which, present.shape).take(cells),
+        value=values.take(cells),
+        sign=signs.take(cells),
         is_wide=layout.is_wide,
         is_tidy=layout.namer.is_tidy,
         title=None if layout.having("station", "position") or from_preamble(sheet.preamble, "station") else sheet.title,

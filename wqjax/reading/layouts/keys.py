@@ -1,29 +1,34 @@
 """Columns without a role that tell rows apart. Rows that differ in one are neither replicates nor repeats."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int
 
 from wqjax.data.vocabulary import find_unit, folded
+from wqjax.errors import InputError
 from wqjax.reading.containers.sheets import cells_where
 from wqjax.reading.formats import CELLS, ROLES
 from wqjax.reading.layouts.columns import Column, Layout
+from wqjax.reading.layouts.places import place_fact
 from wqjax.reading.layouts.series import DETAILS
+from wqjax.reading.layouts.times import TIME_ROLES
 from wqjax.text import counted, some_of
 
 _KEY_ROLES = ("station", "position", "zone", *DETAILS)
 # Collisions are a pattern, and not a slip, from this many visits or this share of the rows.
 _MANY_VISITS, _MANY_ROWS = 3, 0.1
 _MOST_ROWS_TO_COMPARE = 20_000
+_DEGREES_APART = 0.02
 
 
 def find_keys(layout: Layout, time: np.ndarray, usable: Bool[np.ndarray, " row"]) -> None:
     """Give a role to each column that separates series, or stop where its role cannot be told."""
     _ignore_calendar(layout, time, usable)
     stations = layout.having("station")
-    if stations and not _open_columns(layout):
+    if stations and not _open_columns(layout) and not layout.having("year"):
         return
     for column in stations[:1]:  # rows without a station may be anywhere
         usable = usable & ~cells_where(column.texts, lambda text: CELLS["missing"].fullmatch(folded(text)))
@@ -34,6 +39,52 @@ def find_keys(layout: Layout, time: np.ndarray, usable: Bool[np.ndarray, " row"]
         pass
     if not layout.having("station"):
         _find_station(layout, rows, time[rows])
+    _place_by_coordinates(layout, rows, time)
+    _find_gauges(layout, rows)
+    _refuse_crowded_years(layout, rows, moment)
+
+
+def _place_by_coordinates(layout: Layout, rows: Int[np.ndarray, " row"], time: np.ndarray) -> None:
+    """Without names, points that come back and lie kilometres apart are stations. Each needs both coordinates."""
+    stations = layout.having("station")
+    if any(not column.is_named("coordinate") or column.name in layout.told for column in stations):
+        return
+    axes = {fact: each for each in reversed(layout.columns.values()) if (fact := place_fact(each.name))}
+    pair = [axes[fact] for fact in ("latitude", "longitude") if fact in axes and axes[fact] in layout.free + stations]
+    if len(pair) < 2 or not len(rows):
+        return
+    degrees = pd.DataFrame({each.name: pd.to_numeric(each.cells.iloc[rows], errors="coerce") for each in pair})
+    # A buoy swings on its mooring, and now and then loses its fix.
+    are_apart = (degrees.quantile(0.95) - degrees.quantile(0.05) > _DEGREES_APART).any()
+    # A boat's track does not come back on other days.
+    point, day = _combined(*(each.codes[rows] for each in pair)), pd.factorize(time[rows].astype("datetime64[D]"))[0]
+    if stations or (are_apart and _count(point, day) >= 1.5 * _count(point)):
+        for column in pair:
+            layout.assign(column, "station")
+
+
+def _find_gauges(layout: Layout, rows: Int[np.ndarray, " row"]) -> None:
+    """A water depth or an elevation that changes from one reading of a station to the next is a variable."""
+    for column in layout.free if layout.is_wide else ():
+        if column.is_named("gauge") and column.is_numeric and (column.key != "index" or column.mostly(r".*[.,]")):
+            place = _combined(0 * rows, *(each.texts.codes[rows] for each in layout.having("station")))
+            if _count(place, column.codes[rows]) > 2 * _count(place):
+                layout.assign(column, "value")
+
+
+def _refuse_crowded_years(layout: Layout, rows: Int[np.ndarray, " row"], moment: Int[np.ndarray, " row"]) -> None:
+    """Many rows to a year are seldom replicates: the rest of their date is in a column that was not understood."""
+    parts = layout.having(*TIME_ROLES)
+    if len(parts) != 1 or not layout.has_role(parts[0], "year") or parts[0].name in layout.told:
+        return
+    told_samples = [each for each in layout.having("sample") if each.name in layout.told or each.is_named("replicate")]
+    codes = [each.codes[rows] for each in layout.having("depth", *_KEY_ROLES) + told_samples]
+    if 2 * _count(moment, *codes) <= len(rows):
+        raise InputError(
+            f"{layout.sheet.place} has several rows to a station and year, and no time but {parts[0].name!r}. "
+            'Name the rest of the date, as in --role "COLUMN=month", day or day_of_year; '
+            f'or add --role "{parts[0].name}=year" to take them as replicates.'
+        )
 
 
 def _is_unknown_number(layout: Layout, column: Column) -> bool:
@@ -84,7 +135,9 @@ def _name_the_water(layout: Layout) -> None:
     for column in layout.free if stations else ():
         if column.is_named("water") and not column.is_numeric:
             sites, waters = stations[0].codes, column.codes
-            if _count(sites, waters) >= 1.5 * max(_count(sites), _count(waters)) and waters.all():
+            # A long code under two names is one station whose water was renamed.
+            is_shared = stations[0].mostly(r"\w?\d{0,2}$") and _count(sites, waters) > _count(sites) > 0
+            if (is_shared or _count(sites, waters) >= 1.5 * max(_count(sites), _count(waters))) and waters.all():
                 layout.assign(column, "station")
                 return
 
@@ -103,6 +156,7 @@ def _explain_collisions(layout: Layout, rows: Int[np.ndarray, " row"], moment: I
     """Whether a column got a role by telling apart rows that share a station, time and variable."""
     # The texts are needed later anyway, except of depths, which may all differ.
     codes = [each.codes for each in layout.having("depth")] + [each.texts.codes for each in layout.having(*_KEY_ROLES)]
+    codes += [each.codes for each in layout.having("sample") if each.is_named("replicate")]
     key = _combined(moment, *(each[rows] for each in codes))
     if np.diff(np.sort(key)).all():
         return False
@@ -114,9 +168,11 @@ def _explain_collisions(layout: Layout, rows: Int[np.ndarray, " row"], moment: I
     rows, key, moment = rows[colliding], key[colliding], moment[colliding]
     splits = [split for each in _open_columns(layout) if (split := _split(layout, each, rows, key, moment, share))]
     has_station = bool(layout.having("station"))
-    is_snapshot = not has_station and _count(moment) < 3
+    is_snapshot = not has_station and _count(moment) < 3 and share > 0.5
     series = [split for split in splits if (split.recurs or is_snapshot) and not _tells_samples(layout, split.column)]
     series = [split for split in series if split.visits >= _MANY_VISITS or share >= _MANY_ROWS]
+    if not has_station:  # a column of remarks, mostly blank, names no stations
+        series = [split for split in series if 2 * split.column.cells.count() > len(split.column.cells)]
     if series:
         best = min(series, key=lambda split: (-split.parts, _place_rank(split.column), split.column.is_numeric))
         _give_role(layout, best.column, int(rows[0]), len(rows))
@@ -170,9 +226,13 @@ def _tells_samples(layout: Layout, column: Column) -> bool:
     return column.is_named("detail") or any(CELLS["replicate"].fullmatch(text) for text in column.some)
 
 
+def _is_named_place(column: Column) -> bool:
+    return column.is_named("place") or column.is_named("water")
+
+
 def _place_rank(column: Column) -> int:
     """0 for a name that suggests a place, 1 for an identifier's or a coordinate's, and 2 for any other."""
-    if column.key in ROLES["place"] or column.key in ROLES["station"] or column.is_named("place"):
+    if column.key in ROLES["place"] or column.key in ROLES["station"] or _is_named_place(column):
         return 0
     return 1 if column.is_named("identifier") or column.is_named("coordinate") else 2
 
@@ -222,6 +282,7 @@ def _find_station(layout: Layout, rows: Int[np.ndarray, " row"], time: np.ndarra
         each for each in layout.having("sample") if each.name not in layout.told and not each.is_named("replicate")
     ]
     candidates = sorted(_open_columns(layout) + samples, key=lambda column: (_place_rank(column), column.is_numeric))
+    leading = list(takewhile(lambda each: not layout.has_role(each, *TIME_ROLES), layout.columns.values()))
     for column in candidates:
         is_value, rank = layout.has_role(column, "value"), _place_rank(column)
         if (rank > 0 and column.is_named("detail") and column not in samples) or (
@@ -230,18 +291,21 @@ def _find_station(layout: Layout, rows: Int[np.ndarray, " row"], time: np.ndarra
             continue
         cells = column.codes[rows]
         places, repeats = _count(cells), _count(cells) <= len(pd.unique(time)) / 2
-        if rank == 0 and (repeats or (not column.is_numeric and column.is_named("place"))) and cells.any():
+        if rank == 0 and (repeats or (not column.is_numeric and _is_named_place(column))) and cells.any():
             layout.assign(column, "station")
             return
         is_named_sample = column in samples and column.mostly(r"[^\W\d_]{2}") and _count(cells) <= len(rows) / 2
+        # Tables put what identifies a row before its time, and what describes it after.
+        leads = column in leading and not column.is_numeric and places <= 0.8 * len(pd.unique(time))
         if (
             places < 2
-            or not (repeats or is_named_sample)
+            or not (repeats or is_named_sample or leads)
             or (cells > 0).mean() < 0.9
             or column.mostly(CELLS["no_place"])
         ):
             continue
-        if not (is_named_sample and repeats) and not _are_apart(layout, rows, time, cells, by_values=not is_value):
+        is_sure = (is_named_sample and repeats) or (leads and column not in samples and _run_together(time, cells))
+        if not is_sure and not _are_apart(layout, rows, time, cells, by_values=not is_value):
             continue
         if is_value or (rank == 2 and column not in samples):
             other = {"value": "it is a variable"} if is_value else {"ignored": "all rows are from one place"}
@@ -251,14 +315,20 @@ def _find_station(layout: Layout, rows: Int[np.ndarray, " row"], time: np.ndarra
         return
 
 
+def _run_together(time: np.ndarray, cells: Int[np.ndarray, " row"]) -> bool:
+    """Whether groups of rows overlap in time, unlike one deployment or campaign after another."""
+    times = pd.Series(time).groupby(cells)
+    return bool((times.max() - times.min()).sum() > 1.1 * (time.max() - time.min()))
+
+
 def _are_apart(
     layout: Layout, rows: Int[np.ndarray, " row"], time: np.ndarray, cells: Int[np.ndarray, " row"], by_values: bool
 ) -> bool:
     """Whether groups of rows run side by side, each in its own block, on its own schedule or at its own level."""
+    if not _run_together(time, cells):
+        return False
     visits = pd.DataFrame({"group": cells, "time": time}).drop_duplicates().sort_values("time")
     times = visits.groupby("group")["time"]
-    if (times.max() - times.min()).sum() <= 1.1 * (time.max() - time.min()):
-        return False
     gaps, usual_gap = times.diff().dropna(), visits["time"].drop_duplicates().diff().median()
     own_gap = gaps.groupby(visits["group"]).transform("median")
     if ((gaps - own_gap).abs() <= 0.12 * own_gap).mean() > 0.7 and gaps.median() > 1.1 * usual_gap:

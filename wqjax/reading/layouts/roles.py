@@ -5,7 +5,7 @@ from wqjax.data.vocabulary import find_unit
 from wqjax.errors import InputError
 from wqjax.reading.cells.flags import schemes_for
 from wqjax.reading.containers.sheets import NoTable
-from wqjax.reading.formats import CELLS, ROLES
+from wqjax.reading.formats import CELLS, NAMES, ROLES
 from wqjax.reading.layouts.columns import Column, Layout
 from wqjax.reading.layouts.companions import find_companions, find_flags, find_units
 from wqjax.reading.layouts.times import TIME_ROLES, find_time_columns
@@ -31,6 +31,9 @@ def find_roles(layout: Layout) -> None:
     fractions = [column for column in fractions if column.key in ROLES["fraction"] or column.only("fraction")]
     if fractions and not layout.having("fraction"):
         layout.assign(fractions[0], "fraction")
+    for column in () if layout.is_wide or layout.having("form") else layout.free:
+        if column.only("form") and not layout.having("form"):
+            layout.assign(column, "form")
     find_companions(layout)
     if layout.is_wide:
         # A column may be empty because all its results are non-detects, which only its flags show.
@@ -125,7 +128,8 @@ def _find_shape(layout: Layout) -> None:
     """Long where a column's cells name the variables; otherwise wide, with a variable in each column."""
     variable = next(iter(layout.having("variable")), None)
     variable = variable or next((each for each in _named(layout, "variable") if _may_name_variables(each)), None)
-    values = layout.having("value") or [each for each in _named(layout, "value") if each is not variable][:1]
+    named = [each for each in _named(layout, "value") if each.key not in ROLES["time"] or each.is_numeric]
+    values = layout.having("value") or [each for each in named if each is not variable][:1]
     if len(values) > 1 and not layout.having("variable"):
         return
     unknown = [column for column in layout.free if not column.series.indicator]
@@ -165,7 +169,8 @@ def _may_name_variables(column: Column) -> bool:
 
 
 def _is_aside(column: Column) -> bool:
-    return column.key in ROLES["limit"] or column.is_named("flags") or column.is_named("detail")
+    is_result = bool(NAMES["value"].fullmatch(column.label.rpartition(" ")[2])) and not column.is_named("aside")
+    return column.key in ROLES["limit"] or column.is_named("flags") or (column.is_named("detail") and not is_result)
 
 
 def _naming_variables(layout: Layout, worded: list[Column], is_likely: bool) -> Column | None:

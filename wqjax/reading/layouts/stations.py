@@ -83,7 +83,7 @@ def join_periods(
 
 
 def one_spelling(station: pd.Categorical, time: np.ndarray, reading_log: ReadingLog) -> pd.Categorical:
-    """Names that differ only in case, or in the zeros that a spreadsheet drops, are one station.
+    """Names that differ only in case, width, a closing full stop or leading zeros are one station.
 
     Those that report at the same times are not.
     """
@@ -92,7 +92,7 @@ def one_spelling(station: pd.Categorical, time: np.ndarray, reading_log: Reading
     preferred: dict[str, int] = {}
     for code in sorted(np.flatnonzero(counts).tolist(), key=lambda code: (-len(names[code]), -counts[code])):
         name = names[code]
-        first = preferred.setdefault(name.lstrip("0") if name.isdigit() else name.lower(), code)
+        first = preferred.setdefault(name.lstrip("0") if name.isdigit() else folded(name).rstrip(" .,;。"), code)
         if first == code:
             continue
         if np.isin(time[station.codes == code], time[station.codes == first]).any():

@@ -14,11 +14,11 @@ from wqjax.errors import InputError
 from wqjax.reading.cells.clocks import TIME_OF_DAY, since_midnight, utc_offset
 from wqjax.reading.cells.dates import COMPACT_DATE, NUMERIC_DATE, read_dates
 from wqjax.reading.containers.sheets import DATE_LIKE, NoTable, Sheet, cells_where, from_preamble, text_column
-from wqjax.reading.formats import CELLS, ROLES
+from wqjax.reading.formats import CELLS, MONTH, ROLES
 from wqjax.reading.layouts.columns import Column, Layout
 from wqjax.text import some_of
 
-TIME_ROLES = ("time", "year", "month", "week", "day", "clock", "minute")
+TIME_ROLES = ("time", "year", "quarter", "month", "week", "day", "day_of_year", "clock", "minute")
 _CLOCK_WITHOUT_COLON = r"^ ?(\d{1,4}[-/.]\d\d?[-/.]\d{1,4})[ t](\d\d?)(?:[.h](\d\d))? ?$"
 # Run by Arrow over every distinct time, which leaves only the distinct dates and clocks to Python.
 _STAMP = (
@@ -43,11 +43,12 @@ def find_time_columns(layout: Layout) -> None:
     free = layout.free
     named = {role: [each for key in ROLES[role] for each in free if each.key == key] for role in TIME_ROLES}
     parts = {role: found[0] for role in TIME_ROLES[1:] if (found := layout.having(role) or named[role])}
+    parts = _calendar_parts(parts, free)
     date = next(iter(layout.having("time")), None)
     by_parts = not date and bool(layout.having("year"))
     if not date and not by_parts:
         date = next((each for each in named["time"] if each.mostly(DATE_LIKE, NUMERIC_DATE)), None)
-        by_parts = not date and {"year", "month", "day"} <= set(parts)
+        by_parts = not date and ({"year", "month", "day"} <= set(parts) or {"year", "day_of_year"} <= set(parts))
     if not date and not by_parts:
         dated = [each for each in free if not each.series.indicator and _holds_dates(each)]
         date = min(dated, key=lambda column: column.is_named("aside"), default=None)
@@ -65,11 +66,25 @@ def find_time_columns(layout: Layout) -> None:
     if layout.having("clock") or date.mostly(r".*[\st](?!00:00(:00)?$)\d\d?:\d\d"):
         return
     clocks = [each for each in named["clock"] if each.mostly(TIME_OF_DAY, r".*\d:\d\d|0[.,]\d")]
-    clocks += [each for each in free if not each.is_known and not each.is_named("aside") and each.mostly(r"\d\d?:\d\d")]
+    clocks += [
+        each for each in free if not each.series.indicator and not each.is_named("aside") and each.mostly(r"\d\d?:\d\d")
+    ]
     if clock := next((each for each in clocks if each is not date), None):
         layout.assign(clock, "clock")
         if "minute" in parts:
             layout.assign(parts["minute"], "minute")
+
+
+def _calendar_parts(parts: dict[str, Column], free: list[Column]) -> dict[str, Column]:
+    """The parts of a date that only their cells show: names of months, and days that run on through the year."""
+    if "year" not in parts or "month" in parts:
+        return parts
+    months = (each for each in free if len(each.some) > 1 and each.mostly(rf"{MONTH}[^\W\d]{{0,6}}$"))
+    if month := next((each for each in months if each.mostly(CELLS["no_place"]) or each.key in ROLES["time"]), None):
+        return parts | {"month": month}
+    if "day" in parts and pd.to_numeric(parts["day"].cells, errors="coerce").max() > 31:
+        return {role.replace("day", "day_of_year") if role == "day" else role: each for role, each in parts.items()}
+    return parts
 
 
 def _holds_dates(column: Column) -> bool:
@@ -152,10 +167,16 @@ def _in_half_day(times: np.ndarray, half: pd.Categorical) -> np.ndarray:
 
 
 def _joined_parts(sheet: Sheet, roles: dict[str, str]) -> pd.Series:
-    year, month, week, day = (
+    year, quarter, month, week, day, day_of_year = (
         pd.Series(text_column(sheet.cells[roles[part]])).astype("str") if part in roles else "1"
-        for part in ("year", "month", "week", "day")
+        for part in ("year", "quarter", "month", "week", "day", "day_of_year")
     )
+    if "day_of_year" in roles and not {"month", "day"} <= set(roles):
+        days = pd.to_numeric(pd.Series(day_of_year).str.replace(",", "."), errors="coerce")
+        elapsed = pd.to_timedelta(days.where(days.between(0, 367)) - 1, unit="D").dt.round("min")
+        return pd.to_datetime(pd.Series(year), format="%Y", errors="coerce") + elapsed
+    if "quarter" in roles and "month" not in roles:
+        month = pd.Series(quarter).str[-1].map({"1": "1", "2": "4", "3": "7", "4": "10"}).astype("str")
     if "week" in roles and "day" not in roles:
         return pd.to_datetime(pd.Series(year + "-" + week + "-1"), format="%G-%V-%u", errors="coerce")
     return pd.Series(year + "-" + month + "-" + day)
@@ -169,8 +190,8 @@ def _split(column: pd.Series) -> list[pd.Categorical]:
     text = pc.utf8_lower(pc.utf8_normalize(pa.array(distinct), "NFKC"))
     text = pc.replace_substring_regex(text, r"[\s\x00]+", " ")
     text = pc.replace_substring_regex(text, _CLOCK_WITHOUT_COLON, r"\1 \2:\3")
-    text = pc.replace_substring_regex(text, r"^(\d{8})[ t](\d\d)(\d\d)(\d\d)?(z|[-+]\d+)?$", r"\1 \2:\3:0\4\5")
-    text = pc.replace_substring_regex(text, r":0(\d\d)(z|[-+]\d+)?$", r":\1\2")
+    text = pc.replace_substring_regex(text, r"^(\d{8})[ t](\d\d)(\d\d)(\d\d)?(z|[-+]\d+)?$", r"\1 \2:\3:00\4\5")
+    text = pc.replace_substring_regex(text, r":00(\d\d)(z|[-+]\d+)?$", r":\1\2")
     parts = pc.extract_regex(text, _STAMP)
     return [text_column(pc.struct_field(parts, part).to_pandas())[codes] for part in ("date", "clock", "zone")]
 

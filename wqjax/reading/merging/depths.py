@@ -49,7 +49,8 @@ def separate_depths(
         rows["span"] = _span(rows["depth"], rows["visit"])
         layered = _by_station(rows, rows["span"], "max") >= LAYERS_APART
         layered |= _by_station(rows, rows["span"], "median") >= SAME_DEPTH
-        for levels_of, chosen in ((_lone_levels, rows[~layered]), (_fixed_levels, rows[layered])):
+        lone = rows[~layered & _has_gaps(rows)]
+        for levels_of, chosen in ((_lone_levels, lone), (_fixed_levels, rows[layered])):
             if len(chosen):
                 fixed = levels_of(chosen)
                 labels[fixed.index] = fixed
@@ -73,6 +74,10 @@ def separate_depths(
 
 
 def _span(values: pd.Series, groups: pd.Series) -> pd.Series:
+    if len(groups) and groups.is_monotonic_increasing:  # runs need no hashing
+        starts = np.flatnonzero(np.diff(groups.to_numpy(np.int64), prepend=-1))
+        highest, lowest = (end.reduceat(values.to_numpy(), starts) for end in (np.maximum, np.minimum))
+        return pd.Series(np.repeat(highest - lowest, np.diff(starts, append=len(groups))), values.index)
     grouped = values.groupby(groups)
     return grouped.transform("max") - grouped.transform("min")
 
@@ -98,6 +103,12 @@ def _levels(rows: pd.DataFrame, apart: float, share: float = 0.0) -> pd.Series:
     ordered = rows[["station", "depth"]].sort_values(["station", "depth"])
     gap = ordered["depth"].diff() > np.maximum(apart, share * ordered["depth"])
     return (gap | (ordered["station"].diff() != 0)).cumsum().reindex(rows.index)
+
+
+def _has_gaps(rows: pd.DataFrame) -> pd.Series:
+    """Whether a station's depths skip a band, as levels far apart must. It spares sorting those of a moored sonde."""
+    band = np.floor(rows["depth"] / (0.49 * LONE_LEVELS_APART))
+    return _by_station(rows, band, "nunique") <= _span(band, rows["station"])
 
 
 def _is_narrow(rows: pd.DataFrame, level: pd.Series) -> pd.Series:
