@@ -101,3 +101,18 @@ def test_a_plain_table_keeps_a_supersaturated_pond_and_its_changing_depth(cells)
 @pytest.mark.parametrize(("conductivity", "unit"), [(45, "unknown"), (45_000, "")])
 def test_conductivity_without_a_unit_must_fit_the_salinity(cells, conductivity, unit):
     assert ("SpCond", unit) in cells(f"time,SpCond,Sal\n2021-02-01,{conductivity},29", "variable unit")
+
+
+def test_rows_that_always_differ_manyfold_are_no_replicates(observe):
+    def text(second):
+        visits = (f"A,2021-02-0{day},Raw,20{day}\nA,2021-02-0{day},Treated,{second}{day}\n" for day in range(1, 5))
+        return "site,date,Category,BOD\n" + "".join(visits)
+
+    with pytest.raises(InputError, match="Category=position"):
+        observe(text(1))
+    assert observe(text(19)).replicate.max() == 1
+
+
+def test_marks_beside_a_number(cells):
+    text = "date,TP,Pb,Pb_ND\n2021-02-01,L0.02,0.01,TRUE\n2021-02-02,0.03*,0.02,FALSE\n2021-02-03,0.04 (J),,"
+    assert cells(text, "value censored") == [(0.01, "<"), (0.02, "<"), (0.02, ""), (0.03, ""), (0.04, "")]

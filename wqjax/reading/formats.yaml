@@ -140,7 +140,7 @@ names:
 affixes:
   flags: >-
     cd|code|flags?|f|q|qc|qa|qaqc|(final|range|step|null|gap|spike|persistence|alpha|beta)?\s?qf(\ssci\srvw)?|qual|qualifier
-    |qc\sflag|qc\sagg|quality(\scode|\sflag)?|remarks?|rmk|sign|cens|censored|censor|bdl|status|标识|标记
+    |qc\sflag|qc\sagg|quality(\scode|\sflag)?|remarks?|rmk|sign|cens|censored|censor|bdl|nd|non\s?detect|status|标识|标记
   unit: units?|uom|单位
   limit: mdl|lod|loq|dl|rl|(detection|reporting)\slimit|检出限
 

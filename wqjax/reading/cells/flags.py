@@ -33,7 +33,7 @@ _SCHEMES = {group: [_scheme(entry) for entry in DEFINITIONS[group]] for group in
 @lru_cache(maxsize=50_000)
 def schemes_for(name: str, group: str = "flags") -> list[Scheme]:
     """The schemes of a group in `definitions.yaml` that hold for a column."""
-    key = "".join(words(name))
+    key = "".join("nondetect" if word == "nd" else word for word in words(name))
     found = [scheme for scheme in _SCHEMES[group] if scheme.column.fullmatch(key)]
     return found[: next((count for count, scheme in enumerate(found, 1) if scheme.last), None)]
 

@@ -23,14 +23,16 @@ _NUMBER = re.compile(
     r"(?P<digits>[.,]?[0-9][0-9.,' ]*?)(?P<power>e[-+]?[0-9]+)?\s?(?P<end>[l%]?)"
 )
 # Other ways to write a minus or a bound. J marks a laboratory's estimate, and U its detection limit,
-# but a bare 1J or 1U is a code.
+# as a leading L does in Canada, but a bare 1J, 1U or L1 is a code. A star points to a footnote.
 _RESPELLINGS = [
     (re.compile(written.replace("#", "([.,]?[0-9][0-9.,]*)")), usual)
     for written, usual in {
         r"\(#\)": r"-\1",
         r"#-": r"-\1",
         r"[-–] ?#": r"-\1",
-        r"(?=.*[., ])# ?j": r"\1",
+        r"(?=.*[., ])# ?(?:j|\(j\))": r"\1",
+        r"# ?\*+": r"\1",
+        r"(?=.*[.,])l ?#": r"<\1",
         r"(?=.*[., ])# ?uj?": r"<\1",
         r"nd ?(?:<|\(<?) ?#\)?": r"<\1",
     }.items()

@@ -22,6 +22,7 @@ _KEY_ROLES = ("station", "position", "zone", *DETAILS)
 _MANY_VISITS, _MANY_ROWS = 3, 0.1
 _MOST_ROWS_TO_COMPARE = 20_000
 _DEGREES_APART = 0.02
+_REPLICATE_RATIO = 3
 
 
 def find_keys(layout: Layout, time: np.ndarray, usable: Bool[np.ndarray, " row"]) -> None:
@@ -169,7 +170,9 @@ def _explain_collisions(layout: Layout, rows: Int[np.ndarray, " row"], moment: I
     splits = [split for each in _open_columns(layout) if (split := _split(layout, each, rows, key, moment, share))]
     has_station = bool(layout.having("station"))
     is_snapshot = not has_station and _count(moment) < 3 and share > 0.5
-    series = [split for split in splits if (split.recurs or is_snapshot) and not _tells_samples(layout, split.column)]
+    series = [split for split in splits if split.recurs or is_snapshot]
+    if not (series and _count(moment) >= _MANY_VISITS and _disagree(layout, rows, key)):
+        series = [split for split in series if not _tells_samples(layout, split.column)]
     series = [split for split in series if split.visits >= _MANY_VISITS or share >= _MANY_ROWS]
     if not has_station:  # a column of remarks, mostly blank, names no stations
         series = [split for split in series if 2 * split.column.cells.count() > len(split.column.cells)]
@@ -219,6 +222,18 @@ def _split(
     return _Split(column, parts, visits, recurs)
 
 
+def _disagree(layout: Layout, rows: Int[np.ndarray, " row"], key: Int[np.ndarray, " row"]) -> bool:
+    """Whether colliding rows mostly differ by more than samples of one water do, as raw and treated sewage would."""
+    for column in layout.having("value"):
+        if layout.is_wide and not column.series.indicator:
+            continue
+        numbers = pd.to_numeric(column.cells.iloc[rows], errors="coerce").astype(float)
+        ends = numbers.where(numbers > 0).groupby(key).agg(["min", "max", "count"]).query("count > 1")
+        if len(ends) >= _MANY_VISITS and (ends["max"] > _REPLICATE_RATIO * ends["min"]).mean() > 0.75:
+            return True
+    return False
+
+
 def _tells_samples(layout: Layout, column: Column) -> bool:
     """Whether a column differs between samples of the same water, as the method or the analyst does."""
     if column.name in layout.roles or _place_rank(column) == 0:
@@ -257,6 +272,8 @@ def _give_role(layout: Layout, column: Column, row: int, rows: int) -> None:
     else:
         choices = {place: "they are different places", "depth": "it is their depth"}
         choices |= {"detail": "they measure different things", "sample": "they are replicates"}
+        if layout.having("month") and not layout.having("day"):
+            choices["day"] = "it is the day of the month"
         if column in values:
             choices["value"] = "it is a variable"
         problem = f"tells apart {counted(rows, 'row')} that share a station, time and variable ({_examples(column)})"

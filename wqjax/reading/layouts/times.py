@@ -60,7 +60,8 @@ def find_time_columns(layout: Layout) -> None:
     if date is None:
         raise NoTable(
             f"{layout.sheet.place} has no time column among {some_of(list(layout.columns), 12)}. "
-            "Add a column of dates such as 2024-01-31, or name yours with --time."
+            "Add a column of dates such as 2024-01-31, or name yours with --time, "
+            'or its parts with --role "COLUMN=year", month, day and clock.'
         )
     layout.assign(date, "time")
     if layout.having("clock") or date.mostly(r".*[\st](?!00:00(:00)?$)\d\d?:\d\d"):
