@@ -175,3 +175,21 @@ def test_nothing_of_the_users_is_replaced_and_a_damaged_record_stops_it(tmp_path
     (tmp_path / "own/issued.csv").write_text("")
     with pytest.raises(wqjax.InputError, match=r"issued\.csv has been damaged"):
         wqjax.monitor(readings(61), SETTINGS, out=tmp_path / "own")
+
+
+def test_a_network_that_sends_only_codes_is_unknown_and_no_error(cli, tmp_path):
+    def check(table):
+        table.to_csv(tmp_path / "data.csv", index=False)
+        words = ("--model", "persistence", "--limit", "DO>=5", "--out", tmp_path / "watch")
+        return cli("monitor", tmp_path / "data.csv", *words)
+
+    assert check(readings(60)).exit_code == 0
+    dead = readings(75)
+    dead.loc[dead["time"] >= WEEKS[60], "DO (mg/L)"] = -9999
+    assert check(dead).exit_code == 4
+    assert set(pd.read_csv(tmp_path / "watch/risks.csv")["status"]) == {"unknown"}
+
+    issued = tmp_path / "watch/issued.csv"
+    issued.write_text(issued.read_text().replace("(mg/L),", "(mg/L),about ", 1))
+    refused = check(dead)
+    assert refused.exit_code == 2 and "issued.csv has been damaged or edited" in refused.output

@@ -69,7 +69,8 @@ class Outlook:
     @cached_property
     def predictions(self) -> list[Prediction]:
         predictions = [self._predict(*part) for part in self.parts]
-        if not any(each.reporting.any() for each in predictions):
+        # With a limit there is still something to say: that every station is unknown.
+        if not self.limits and not any(each.reporting.any() for each in predictions):
             raise InputError(f"Every reading of the last {LOOK_BACK} steps is a fault. `wqjax inspect` lists them.")
         return predictions
 
@@ -106,8 +107,9 @@ class Outlook:
         forecasts, left_out = results.forecasts, results.left_out
         tell_suspects(results.suspects)
         stations = set(forecasts["station"])
-        span = f"{time_text(forecasts['time'].min())} to {time_text(forecasts['time'].max())}"
-        log.info("Forecast %s, %s.", counted(len(stations), "station"), span)
+        if stations:
+            span = f"{time_text(forecasts['time'].min())} to {time_text(forecasts['time'].max())}"
+            log.info("Forecast %s, %s.", counted(len(stations), "station"), span)
         reason = f"no usable reading in the last {LOOK_BACK} steps"
         if stopped := sorted(set(self.stations) - stations):
             log.info("Left out %s with %s: %s", counted(len(stopped), "station"), reason, some_of(stopped, MOST_NAMED))

@@ -12,10 +12,7 @@ from wqjax.data.provenance import Provenance
 from wqjax.errors import InputError
 from wqjax.forecasting.backtesting import parse_time
 from wqjax.forecasting.config import ForecastConfig, Horizon
-from wqjax.forecasting.forecaster import (
-    ConfigSource,
-    StaticSource,
-)
+from wqjax.forecasting.forecaster import ConfigSource, StaticSource
 from wqjax.forecasting.monitoring import issued
 from wqjax.forecasting.monitoring.alerts import REMEMBERED, Records, alerts_of, as_records, with_changes
 from wqjax.forecasting.monitoring.results import MonitorResults
@@ -41,6 +38,7 @@ LEDGERS = {
     "reissued": issued.FORECAST_KEY,
     "issued_risks": [*issued.RISK_COLUMNS, "breached"],
 }
+LEDGER_NUMBERS = r"^(forecast|q0\.\d+|observed|p_\w*breach(_\d+)?|tier|lower|upper|in_breach|breached)$"
 
 
 class Routine(Settings):
@@ -120,6 +118,7 @@ def _ledger(folder: RoutineFolder, name: str) -> pd.DataFrame:
         table = read_table(folder.path / file)
         if lacking := [column for column in LEDGERS[name] if column not in table]:
             raise ValueError(f"it lacks {lacking[0]}")
+        table.filter(regex=LEDGER_NUMBERS).astype(float)
     except ValueError as error:
         cure = "Restore it from a copy, or move it away to begin a new one."
         raise InputError(f"{folder.path / file} has been damaged or edited. {cure}") from error

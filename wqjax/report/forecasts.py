@@ -48,8 +48,8 @@ def write_forecast_report(
         ),
         *background(results, parts, data),
     ]
-    origins = " and ".join(map(day_or_time, sorted(forecasts["origin"].unique())))
     sample = day_or_time(outlook.present)
+    origins = " and ".join(map(day_or_time, sorted(forecasts["origin"].unique()))) or sample
     facts = {
         "Data": described(data),
         "Origin": f"{origins}, the last sample"
@@ -59,7 +59,8 @@ def write_forecast_report(
     }
     if outlook.now:
         facts["Origin"] += f". Silence is counted up to {day_or_time(outlook.now)}"
-    title = f"Forecast for {span(forecasts['time'].min(), forecasts['time'].max())}"
+    times = forecasts["time"]
+    title = f"Forecast for {span(times.min(), times.max())}" if len(times) else "No forecast: every sensor has failed"
     write_page(title, facts, sections, path, outlook.present)
 
 
