@@ -56,7 +56,8 @@ def test_a_file_of_limits_serves_forecast_predict_and_backtest(tmp_path):
     micrograms = table.assign(**{"Oxygen (ug/L)": 1_000 * table["DO (mg/L)"]}).drop(columns="DO (mg/L)")
     for risks in (results.risks, wqjax.predict(tmp_path / "run", micrograms).risks):
         grave = risks[risks["status"] != "clear"]
-        assert (grave["station"] + grave["tier_name"]).tolist() == ["04act", "01watch", "03watch", "04watch", "typo"]
+        first, *watched, last = grave["station"] + grave["tier_name"]
+        assert (first, sorted(watched), last) == ("04act", ["01watch", "03watch", "04watch"], "typo")
     chances = results.forecasts.groupby("station")[["p_breach", "p_breach_2"]].mean().round()
     assert chances.to_numpy().tolist() == [[1, 0], [0, 0], [1, 0], [1, 1]]
 

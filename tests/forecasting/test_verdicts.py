@@ -160,6 +160,22 @@ def test_a_stray_date_moves_no_origin(run, network, days):
     assert set(wqjax.forecast(table, NAIVE).forecasts["origin"]) == {WEEKS[-1]}
 
 
+def test_any_number_of_rows_in_the_future_move_no_origin(run, network):
+    stray = network.tail(6).assign(time=lambda rows: rows["time"] + pd.Timedelta(days=30_000))
+    assert ammonia_statuses(run, pd.concat([network, stray])) == ["at risk", "clear", "unknown"]
+
+
+def test_a_few_visits_beside_a_sonde_still_tell_of_a_breach(diel):
+    def visits(station, last, oxygen):
+        return pd.DataFrame({"station": station, "time": pd.date_range(end=last, periods=4, freq="7D"), "DO": oxygen})
+
+    grabs = visits("low", "2024-02-25", 3.1), visits("fine", "2024-02-25", 8.1), visits("gone", "2024-01-25", 3.1)
+    risks = wqjax.forecast(pd.concat([diel.assign(station="sonde"), *grabs]), NAIVE, limits="DO>=3.5").risks
+    risks = risks.set_index("station").loc[["low", "fine", "gone"]]
+    assert risks["status"].tolist() == ["at risk", "unknown", "unknown"]
+    assert risks["reason"]["gone"] == "no usable reading since 2024-01-25; when last read, it broke the limit"
+
+
 def test_renamed_columns_get_one_verdict(run, network, tmp_path):
     results = wqjax.predict(run, network.rename(columns={"DO": "Dissolved oxygen"}), report=tmp_path / "report.html")
     assert set(results.validation["variable"]) == set(results.risks["variable"]) == {"Dissolved oxygen", "NH3-N"}

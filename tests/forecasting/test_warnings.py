@@ -45,7 +45,7 @@ def test_a_series_that_never_changes(reading, limit, chance, quick, tmp_path):
 def test_the_report_says_where_non_detects_hide_a_limit(tmp_path):
     results = wqjax.forecast(network(Hg="<1"), model="persistence", limits="Hg<=0.05", out=tmp_path)
     assert results.risks.set_index("station")["status"].to_dict() == {"other": "at risk", "fixed": "unknown"}
-    assert "<small>its readings are mostly" in (tmp_path / "report.html").read_text()
+    assert "<small>its latest reading, or most recent ones, are" in (tmp_path / "report.html").read_text()
 
 
 def test_a_class_names_the_indicator_that_has_stopped():

@@ -22,6 +22,7 @@ from wqjax.forecasting.results import Results
 from wqjax.forecasting.warning.chances import chance_columns
 from wqjax.forecasting.warning.classes import likely_classes
 from wqjax.forecasting.warning.doubts import MISDATED, doubts_at
+from wqjax.forecasting.warning.last_readings import last_readings
 from wqjax.forecasting.warning.limits import Limit, absent_stations, limit_table, limits_for, names_a_class
 from wqjax.forecasting.warning.verdict import risk_table
 from wqjax.text import counted, some_of, time_text
@@ -87,7 +88,9 @@ class Outlook:
         limits = limit_table(self.limits, stations)
         if self.limits and (free := sorted(set(stations) - set(limits["station"]))):
             log.info("No limit applies at %s: %s", counted(len(free), "station"), some_of(free, 8))
-        risks = risk_table(self.predictions, self.limits, stations, results.data_coverage)
+        now = max(self.present, self.now or self.present)
+        last = pd.concat(last_readings(dataset.panel, len(dataset.targets), now) for _, dataset in self.parts)
+        risks = risk_table(self.predictions, self.limits, stations, last)
         return replace(results, risks=risks, station_limits=limits)
 
     def _predict(self, model: Model, dataset: Dataset) -> Prediction:

@@ -76,13 +76,15 @@ def set_aside_misdated(
 ) -> tuple[pd.DataFrame, pd.Timestamp, list[str]]:
     """Removes last readings of `variables` that look misdated, since they would move everyone's origin.
 
-    They are a few times after a long silence, at no more than half of the stations or else in the future.
+    They follow a long silence, and are either a few times at no more than half of the stations, or in the future.
     Returns the rest of the table, the time of its last such reading, and the stations that lost rows.
     """
     targets = _names_in(describe_variables(table), variables)
     forecast = table["variable"].isin(targets)
     times = pd.DatetimeIndex(table["time"][forecast].unique()).sort_values()
-    for kept in range(max(1, len(times) - MOST_MISDATED_TIMES), len(times)):
+    tomorrow = pd.Timestamp.now() + pd.Timedelta(days=1)
+    cuts = {int(times.searchsorted(tomorrow)), *range(len(times) - MOST_MISDATED_TIMES, len(times))}
+    for kept in sorted(cut for cut in cuts if 0 < cut < len(times)):
         end, stray = times[kept - 1], times[kept]
         lately = times[:kept][-LOOK_BACK:].to_series().diff().median()
         if stray - end < max(pd.Timedelta(days=1), MISSED_READINGS * lately):
@@ -94,8 +96,7 @@ def set_aside_misdated(
         if not stray - end >= MISSED_READINGS * gap:
             continue
         recent = forecast & table["time"].between(end - LOOK_BACK * gap, end)
-        in_future = end < pd.Timestamp.now() < stray - pd.Timedelta(days=1)
-        if in_future or 2 * len(stations) <= table["station"][recent].nunique():
+        if end < tomorrow <= stray or 2 * len(stations) <= table["station"][recent].nunique():
             log.warning(
                 "Set aside %s of %s from %s on, long after all other readings end on %s. Check the date.",
                 counted(int(late.sum()), "reading"),
