@@ -99,7 +99,9 @@ def test_gaps_and_validation_steps_carry_no_weight_in_training():
 
 
 @pytest.mark.parametrize(("gaps", "expected"), [("hold", [2, 2, 2, 8, 8]), ("interpolate", [2, 4, 6, 8, 8])])
-def test_the_papers_fill_gaps_without_looking_past_the_origin(gaps, expected):
+@pytest.mark.parametrize("on_cpu", [True, False])
+def test_the_papers_fill_gaps_without_looking_past_the_origin(gaps, expected, on_cpu, monkeypatch):
+    monkeypatch.setattr("wqjax.features.windows.on_cpu", lambda: on_cpu)
     values = [1, 2, np.nan, np.nan, 8, np.nan, 100, *range(20)]
     timeline = problem(one_series(values, "x"), horizon=1, inputs={"scaling": "none"}).dataset.timeline
     examples = examples_at(timeline, np.array([5]), np.array([0]))

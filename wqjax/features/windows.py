@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int
 from wqjax.hardware import on_cpu
 from wqjax.hashing import scramble
 from wqjax.models.inputs import Inputs
-from wqjax.models.layers import squashed, worth_unrolling
+from wqjax.models.layers import squashed
 
 TRAINED_LEADS = 4
 # Steps ahead, from 1. None is the whole horizon.
@@ -192,19 +192,22 @@ def _at_steps(array: Any, steps: Int[Any, "step row"], station: Int[Any, " row"]
 
 def _fill(values: Float[Array, "series time batch"], interpolate: bool) -> Float[Array, "series time batch"]:
     """Fill gaps from inside the window, so never from after the origin: hold the last value, or draw a line."""
-    steps = jnp.arange(values.shape[1], dtype=values.dtype)[:, None]
+    steps = jnp.arange(values.shape[1])[:, None]
 
     def nearest(reverse: bool) -> tuple[Array, Array]:
+        """The value and step of the last reading, or of the next. The value is NaN where there is none."""
+        if not on_cpu():  # where a loop would launch a kernel for each step
+            known = jnp.where(jnp.isnan(values), (len(steps) - 1) * reverse, steps)
+            place = (jax.lax.cummin if reverse else jax.lax.cummax)(known, axis=1, reverse=reverse)
+            return jnp.take_along_axis(values, place, axis=1), place
+
         def carry(held: tuple[Array, Array], now: tuple[Array, Array]) -> tuple[Any, Any]:
             gap = jnp.isnan(now[0])
             held = jnp.where(gap, held[0], now[0]), jnp.where(gap, held[1], now[1])
             return held, held
 
-        nothing = jnp.full_like(values[:, 0], jnp.nan)
-        unroll = not on_cpu() and worth_unrolling(len(steps))
-        _, found = jax.lax.scan(
-            carry, (nothing, nothing), (values.swapaxes(0, 1), steps), reverse=reverse, unroll=unroll
-        )
+        nothing = jnp.full_like(values[:, 0], jnp.nan), jnp.zeros_like(values[:, 0], steps.dtype)
+        _, found = jax.lax.scan(carry, nothing, (values.swapaxes(0, 1), steps), reverse=reverse)
         return found[0].swapaxes(0, 1), found[1].swapaxes(0, 1)
 
     (before, left), (after, right) = nearest(False), nearest(True)
