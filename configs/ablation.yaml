@@ -4,14 +4,11 @@ earlier: true
 network: {pretrained: true, tied: true}  # for each model that can, so that the first is the default as shipped
 models:
   - {name: default}
-  - {name: "sharing: none", model: "none:mlp"}
-  - {name: "sharing: hard", model: "hard:mlp"}
-  - {name: "sharing: soft", model: "soft:mlp"}
-  - {name: "sharing: gate", model: "gate:mlp"}
-  - {name: untied weights, network.tied: false}
+  - {name: no linear forecast, inputs.features: ["-linear_*"]}
   - {name: no pre-training, network.pretrained: false}
-  - {name: "no local scaling, summaries or guides", inputs.scaling: standard}
+  - {name: "no pre-training, three curves", network.pretrained: false, network.head: curves}
+  - {name: no sharing, model: "none:mlp", training.dropout: 0}
+  - {name: not held to the prior, training.prior_strength: 0}
   - {name: no refit, training.refit: false}
   - {name: no shrinking, shrink: false}
   - {name: one member, training.members: 1}
-  - {name: bfloat16, training.precision: bfloat16}

@@ -72,7 +72,9 @@ def test_a_saved_model_and_the_prior_know_their_features_by_name(rivers, quick, 
     pd.testing.assert_frame_equal(refitted.predict(), usual.predict(), rtol=1e-3)
 
 
-def test_an_unknown_feature_is_refused():
+def test_features_can_be_left_out_and_an_unknown_one_is_refused(rivers):
+    encoder = problem(rivers, inputs={"features": ["-linear_*"]}).encoder
+    assert encoder.lags is None and "median_12" in encoder.features and "linear_bias" not in encoder.features
     with pytest.raises(wqjax.InputError, match="Did you mean median_12"):
         wqjax.Forecaster(inputs={"features": ["median12"]})
 

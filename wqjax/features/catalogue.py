@@ -4,7 +4,8 @@ A number in a name is a span or a lag in steps. Factors and offsets bring a feat
 """
 
 import difflib
-from collections.abc import Callable, Iterable
+import fnmatch
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -176,9 +177,12 @@ def need_autoregression(names: Iterable[str]) -> bool:
     return any(name.startswith("linear_") for name in names)
 
 
-def known_features(names: Iterable[str]) -> tuple[str, ...]:
+def known_features(names: Sequence[str]) -> tuple[str, ...]:
+    """A name may hold `*`. One that starts with `-` is left out: of those before it or, if it is the first, of all."""
+    chosen = list(ALL) if names and names[0].startswith("-") else []
     for name in names:
-        if name not in ALL:
+        if not (matches := fnmatch.filter(ALL, name.removeprefix("-"))):
             guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, ALL, 1))
             raise InputError(f"there is no feature {name!r} in this version of wqjax.{guess}")
-    return tuple(dict.fromkeys(names))
+        chosen = [each for each in chosen if each not in matches] + matches * (not name.startswith("-"))
+    return tuple(chosen)
