@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from wqjax.errors import InputError
-from wqjax.experiments import printing
 from wqjax.experiments.bench import Trial
+from wqjax.experiments.printing import latex, markdown, model_labels
 from wqjax.experiments.significance import compare, compare_over_tasks, mean_with_interval
 from wqjax.storage.files import write_text
 from wqjax.storage.tables import Tables
@@ -60,12 +60,8 @@ class Findings(Tables):
     def write(self, folder: Path) -> None:
         super().write(folder)
         tables = [table for table in (self.brief_overall, self.brief) if len(table)]
-        for name, printed in ((MARKDOWN, printing.markdown), (LATEX, printing.latex)):
+        for name, printed in ((MARKDOWN, markdown), (LATEX, latex)):
             write_text("\n".join(map(printed, tables)), folder / name)
-
-
-def model_labels(table: pd.DataFrame) -> pd.Series:
-    return (table["model"] + " " + table["settings"]).str.strip()
 
 
 def summarise(found: Sequence[Trial], benchmark: bool = False) -> Findings:

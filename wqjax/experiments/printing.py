@@ -1,9 +1,13 @@
-"""A table as Markdown or LaTeX, in which users' names stay text."""
+"""Models' labels, and a table as Markdown or LaTeX, in which users' names stay text."""
 
 import re
 from typing import Any
 
 import pandas as pd
+
+
+def model_labels(table: pd.DataFrame) -> pd.Series:
+    return (table["model"] + " " + table["settings"]).str.strip()
 
 
 def markdown(table: pd.DataFrame) -> str:

@@ -5,7 +5,6 @@ large as it will see later, and a saved model fits it afresh to whatever history
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from jaxtyping import Float, Int
 from numpy.lib.stride_tricks import sliding_window_view
 
 from wqjax.features import gappy
+from wqjax.features.threads import worker_threads
 
 # The penalty on a lag grows with its age. Those on waves and on leaders' changes are fixed.
 LAG_PENALTY, LAG_PENALTY_POWER, WAVE_PENALTY, LEADER_PENALTY = 6.0, 1.4, 15.0, 30.0
@@ -23,7 +23,7 @@ FIT_MEMORY, ERROR_MEMORY, BORROWED_ROWS = 3_000, 200, 1_000
 # A fit serves until the data has grown by a sixteenth, within these numbers of steps.
 GROWTH, SHORTEST_BLOCK, LONGEST_BLOCK = 16, 8, 512
 LARGEST_INPUT, RECENT_ERRORS = 15.0, 32
-STATIONS_TOGETHER, THREADS = 64, 4
+STATIONS_TOGETHER = 64
 
 
 class Regression(NamedTuple):
@@ -125,7 +125,7 @@ def fit_autoregressions(
 ) -> list[Autoregression]:
     """One for each of the first series. Stations are grouped in order of opening, which no later one alters."""
     fits = [Autoregression(series, usual_change, *numbered, horizon) for numbered in enumerate(regressions)]
-    with ThreadPoolExecutor(THREADS) as threads:
+    with worker_threads() as threads:
         jobs = []
         for task, fit in enumerate(fits):
             present = ~np.isnan(series[..., task])

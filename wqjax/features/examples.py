@@ -1,16 +1,15 @@
 """Builds the examples of chosen origins and stations, a block at a time so that memory follows the data."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from jaxtyping import Int
 
 from wqjax.features import gappy
-from wqjax.features.autoregression import THREADS
 from wqjax.features.catalogue import FIELDS, among
 from wqjax.features.past import LARGEST_GUIDE, Block, Past
 from wqjax.features.summaries import LOOK_BACK, SPAN
+from wqjax.features.threads import worker_threads
 from wqjax.features.timeline import Timeline
 from wqjax.features.windows import Examples
 
@@ -46,7 +45,7 @@ def _chunks(timeline: Timeline, time: np.ndarray, station: np.ndarray) -> Iterat
     per_chunk = max(1, CHUNK_CELLS // (timeline.tasks * max(SPAN, timeline.horizon * timeline.cycle.most)))
     by_station, size = np.argsort(station, kind="stable"), timeline.stations_at_a_time
     stations, firsts = np.unique(station[by_station], return_index=True)
-    with ThreadPoolExecutor(THREADS) as threads:  # NumPy releases the interpreter for this work
+    with worker_threads() as threads:
         for number, rows in enumerate(np.split(by_station, firsts[size::size])):
             block = Block(timeline, stations[number * size :][:size], time[rows].max() + 1)
             first, *others = np.array_split(rows, -(-len(rows) // per_chunk))

@@ -8,6 +8,7 @@ from jaxtyping import Float
 
 from wqjax.data.grid import DAY, HOUR
 from wqjax.features import gappy
+from wqjax.features.threads import serial_blas
 
 MOST_LEADERS, LONGEST_DELAY = 3, 12
 # The search is quadratic, so a station is compared with those near it in the file's order, over the latest steps.
@@ -39,7 +40,9 @@ def find_links(series: Float[np.ndarray, "time station series"], tasks: int, ste
     for first in range(0, series.shape[1], NEAR_STATIONS):
         near = series[::-stride, first : first + NEAR_STATIONS][:MOST_STEPS][::-1]
         if len(near) > 2 * LONGEST_DELAY:
-            for link in _links(_surprises(near, steps_a_day), tasks):
+            with serial_blas():
+                found = list(_links(_surprises(near, steps_a_day), tasks))
+            for link in found:
                 places = {"station": first + link.station, "leading_station": first + link.leading_station}
                 links.append(link._replace(**places, delay=link.delay * stride))
     return links

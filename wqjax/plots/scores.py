@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from wqjax.experiments.findings import model_labels
+from wqjax.experiments.printing import model_labels
 from wqjax.plots.style import BLUE, GREY, NAMES_DOWN, PERCENT, Figure, axis, figure, labels, lines, plain, require_rows
 
 MOST_POINTS, MOST_RANKED = 3_000, 40

@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from wqjax.data.provenance import Provenance
-from wqjax.experiments.findings import Findings, model_labels
+from wqjax.experiments.findings import Findings
 from wqjax.experiments.plan import Setting
+from wqjax.experiments.printing import model_labels
 from wqjax.plots import training
 from wqjax.plots.scores import ranking as ranking_figure
 from wqjax.plots.style import BLUE_TO_RED, GREY, figure, heat_map, lines

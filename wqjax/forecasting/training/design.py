@@ -23,12 +23,14 @@ from wqjax.models.user_network import UserNetwork
 # checkpoint: all those, and their copies on the way to the disk.
 DEVICE_COPIES, HOST_COPIES = 8, 12
 ARRAYS_PER_LAYER = 10
-USUAL_WIDTH, WIDE_FROM_EXAMPLES = 64, 300_000
+USUAL_WIDTH = 64
+# Twice the width gains a few parts in a thousand, so it waits for much data, or for enough data and more effort.
+MANY_EXAMPLES, ENOUGH_EXAMPLES, HIGH_EFFORT = 20_000_000, 75_000, 4
 
 
 def design(config: ForecastConfig, targets: Sequence[Variable], training: TrainingSet) -> Architecture | Sizes:
     settings, examples = config.network, examples_at(training.timeline, training.time[:1], training.station[:1])
-    is_large = training.size * config.training.effort >= WIDE_FROM_EXAMPLES
+    is_large = training.size >= (ENOUGH_EXAMPLES if config.training.effort >= HIGH_EFFORT else MANY_EXAMPLES)
     shapes = {
         "window": config.window.steps,
         "channels": config.window.channels(examples),
