@@ -52,12 +52,13 @@ def test_bacteria_that_span_orders_of_magnitude_are_not_forecast_as_zero():
     forecasts = wqjax.forecast(table_of(counts, "E. coli", "MS"), horizon=2, training=BRIEF).forecasts
     level = forecasts["station"].map(dict(zip([f"S{n}" for n in range(8)], np.geomspace(100, 1e6, 8), strict=True)))
     truth = np.outer(level, stats.lognorm(1.2).ppf([0.1, 0.5, 0.9]))
-    assert np.abs(np.log(forecasts[QUANTILES] / truth)).max(axis=None) < np.log(4)
+    # The scale is linear, on which the lowest quantile is the hardest to place.
+    assert (np.abs(np.log(forecasts[QUANTILES] / truth)).max() < np.log([5, 2.5, 2.5])).all()
 
 
 def test_leads_that_training_never_saw_stay_in_range():
     table = table_of(np.random.default_rng(0).normal(50, 8, (180, 1)).round(), "COD", "D")
-    forecasts = wqjax.forecast(table[table["time"].dt.weekday < 5], horizon=7).forecasts
+    forecasts = wqjax.forecast(table[table["time"].dt.day_of_week < 5], horizon=7).forecasts
     assert len(forecasts) == 7 and forecasts[QUANTILES].stack().between(30, 75).all()
 
 

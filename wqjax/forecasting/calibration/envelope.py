@@ -6,10 +6,11 @@ from scipy.ndimage import maximum_filter1d
 
 from wqjax.data import Variable
 from wqjax.data.vocabulary import find_indicator
+from wqjax.models.heads import MEDIAN
 
 # The range is that of this many steps or years, whichever is longer. It counts from this many readings.
 FEWEST_STEPS, YEARS, FEWEST_READINGS = 60, 3, 20
-MARGIN, GROWTH_MARGIN = 0.1, 1.5
+MARGIN, GROWTH_MARGIN, MANYFOLD = 0.1, 1.5, 20
 # The margins by which each knot may pass the highest reading. The outermost is all but free, as it sets the tail.
 ALLOWANCE = np.array([0.1, 0.2, 0.35, 0.5, 0.7, 1, 4], np.float32)
 
@@ -46,7 +47,19 @@ def within_envelope(
         floor = np.where((known & (low > 0))[:, None], np.fmax(floor, by_ratio), floor)
         if variable.lower is None:  # its name gives no physical range, so its sign has to
             floor = np.where((low >= 0)[:, None] & (readings >= FEWEST_READINGS)[:, None], floor.clip(0), floor)
-    return np.minimum(np.maximum(knots, floor[:, None]), ceiling[:, None]).astype(np.float32)
+    knots = np.minimum(np.maximum(knots, floor[:, None]), ceiling[:, None]).astype(np.float32)
+    manyfold = known & (low > 0) & (high > MANYFOLD * low)
+    knots[manyfold] = _no_lower_by_ratio(knots[manyfold], low[manyfold])
+    return knots
+
+
+def _no_lower_by_ratio(
+    knots: Float[np.ndarray, "example lead knot"], low: Float[np.ndarray, " example"]
+) -> Float[np.ndarray, "example lead knot"]:
+    """Errors that are slight beside a count's usual size are manyfold near zero. So a knot under the lowest reading
+    lies no more times below the median than its partner lies above."""
+    mirrored = knots[..., MEDIAN, None] * (knots[..., MEDIAN, None] / knots[..., ::-1].clip(np.finfo(np.float32).tiny))
+    return np.maximum(knots, np.minimum(mirrored, low[:, None, None]) * (np.arange(knots.shape[2]) < MEDIAN))
 
 
 def span_of(steps_a_year: float) -> int:
