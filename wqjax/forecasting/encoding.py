@@ -136,7 +136,7 @@ class Encoder:
         elapsed = (panel.times - pd.Timestamp("1970")).total_seconds().to_numpy() / (DAY if cycle.daily else YEAR)
         believed = panel.without(unconfirmed_extremes(panel.flags)).values
         reported = self.scaling.transform(_within(believed, self.usual_range))
-        series = _within_bounds(reported, panel.censored)
+        series = within_bounds(reported, panel.censored)
         timeline = Timeline(
             series=series,
             bounds=reported[..., : self.tasks] if series is not reported else reported[:0, :0, :0],
@@ -220,9 +220,7 @@ def _within(values: np.ndarray, usual_range: list[list[float]] | None) -> np.nda
     return np.where((values >= lowest) & (values <= highest), values, np.nan)
 
 
-def _within_bounds(
-    values: Float[np.ndarray, "time *series"], censored: np.ndarray
-) -> Float[np.ndarray, "time *series"]:
+def within_bounds(values: Float[np.ndarray, "time *series"], censored: np.ndarray) -> Float[np.ndarray, "time *series"]:
     """As an input, a bound gives way to the last measured value that it allows: `<2` after 0.3 is no jump to 2."""
     if not censored.any():
         return values

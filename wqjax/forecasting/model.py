@@ -25,7 +25,7 @@ from wqjax.forecasting.calibration.conformal import Calibration
 from wqjax.forecasting.calibration.envelope import within_envelope
 from wqjax.forecasting.calibration.shifts import at_shifted_level
 from wqjax.forecasting.config import ForecastConfig
-from wqjax.forecasting.encoding import Dataset, Encoder, panel_for
+from wqjax.forecasting.encoding import Dataset, Encoder, panel_for, within_bounds
 from wqjax.forecasting.prediction import Prediction
 from wqjax.forecasting.scoring.evaluation import observations, scored_cells
 from wqjax.forecasting.scoring.metrics import score
@@ -124,7 +124,8 @@ class Model:
         if self.calibration.trained_until is not None and len(time):
             for task, variable in enumerate(targets):
                 values = np.where(np.isnan(dataset.timeline.series[..., task]), np.nan, panel.values[..., task])
-                shifted = at_shifted_level(knots[:, task], values, time, station, steps_a_year)
+                levels = within_bounds(values, panel.censored[..., task])
+                shifted = at_shifted_level(knots[:, task], levels, time, station, steps_a_year)
                 knots[:, task] = within_envelope(shifted, values, time, station, variable, steps_a_year)
         recent = Readings.at(panel, time[:, None] - np.arange(LOOK_BACK), station, len(targets))
         doubts, origin = doubts_at(panel, time, station, len(targets)), dataset.first_index + time
