@@ -43,12 +43,13 @@ def within_envelope(
         by_ratio = low[:, None] * np.exp(-margin(np.log(high / low), np.log(old_low / low), ALLOWANCE[::-1]))
     known = (readings >= FEWEST_READINGS) & (high > low)
     floor, ceiling = np.where(known[:, None], floor, -np.inf), np.where(known[:, None], ceiling, np.inf)
-    if variable.lower == 0 or not find_indicator(variable.indicator):
-        floor = np.where((known & (low > 0))[:, None], np.fmax(floor, by_ratio), floor)
-        if variable.lower is None:  # its name gives no physical range, so its sign has to
-            floor = np.where((low >= 0)[:, None] & (readings >= FEWEST_READINGS)[:, None], floor.clip(0), floor)
+    unsigned = variable.lower == 0 or not find_indicator(variable.indicator)
+    positive = known & (low > 0) & unsigned
+    floor = np.where(positive[:, None], np.fmax(floor, by_ratio), floor)
+    if unsigned and variable.lower is None:  # its name gives no physical range, so its sign has to
+        floor = np.where((low >= 0)[:, None] & (readings >= FEWEST_READINGS)[:, None], floor.clip(0), floor)
     knots = np.minimum(np.maximum(knots, floor[:, None]), ceiling[:, None]).astype(np.float32)
-    manyfold = known & (low > 0) & (high > MANYFOLD * low)
+    manyfold = positive & (high > MANYFOLD * low)
     knots[manyfold] = _no_lower_by_ratio(knots[manyfold], low[manyfold])
     return knots
 
@@ -58,8 +59,9 @@ def _no_lower_by_ratio(
 ) -> Float[np.ndarray, "example lead knot"]:
     """Errors that are slight beside a count's usual size are manyfold near zero. So a knot under the lowest reading
     lies no more times below the median than its partner lies above."""
-    mirrored = knots[..., MEDIAN, None] * (knots[..., MEDIAN, None] / knots[..., ::-1].clip(np.finfo(np.float32).tiny))
-    return np.maximum(knots, np.minimum(mirrored, low[:, None, None]) * (np.arange(knots.shape[2]) < MEDIAN))
+    median = knots[..., MEDIAN, None]
+    mirrored = median * (median / np.maximum(knots[..., ::-1], median).clip(np.finfo(np.float32).tiny))
+    return np.maximum(knots, np.minimum(mirrored, low[:, None, None]))
 
 
 def span_of(steps_a_year: float) -> int:
