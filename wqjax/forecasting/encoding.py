@@ -224,6 +224,5 @@ def within_bounds(values: Float[np.ndarray, "time *series"], censored: np.ndarra
     """As an input, a bound gives way to the last measured value that it allows: `<2` after 0.3 is no jump to 2."""
     if not censored.any():
         return values
-    latest = gappy.latest_step(~np.isnan(values) & (censored == 0))
-    measured = np.where(latest < 0, np.nan, np.take_along_axis(values, latest.clip(0), axis=0))
+    measured = gappy.held(np.where(censored == 0, values, np.nan))
     return np.where((measured - values) * censored > 0, measured, values)

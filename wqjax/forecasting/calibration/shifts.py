@@ -48,7 +48,7 @@ def at_shifted_level(
 def _record_jumps(values: Float[np.ndarray, "time station"], span: int) -> Float[np.ndarray, "time station"]:
     """A reading's change, where it leaves the range of the `span` steps before and is half as large; elsewhere 0."""
     measured, now = ~np.isnan(values), values[1:]
-    change = now - np.take_along_axis(values, gappy.latest_step(measured).clip(0), axis=0)[:-1]
+    change = now - gappy.held(values)[:-1]
     high, low = (sign * running_maximum(sign * values, span)[:-1] for sign in (1, -1))
     record = ((now > high) | (now < low)) & (np.abs(change) > (high - low) / 2)
     record &= measured.cumsum(axis=0, dtype=np.int32)[:-1] >= FEWEST_READINGS
